@@ -1,0 +1,1 @@
+"""Pregel graph programs in plain Python."""

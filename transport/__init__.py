@@ -1,0 +1,11 @@
+"""A group of worker processes that can talk to their caller and to each other.
+
+`Group.call(function)` runs one function on every worker. Each gets a `Comm`, through which it exchanges
+parcels with its peers in lock-step rounds.
+"""
+
+from pregel.transport.bundle import Bundle
+from pregel.transport.comm import Comm
+from pregel.transport.group import Group, Listener, usable_cores
+
+__all__ = ["Bundle", "Comm", "Group", "Listener", "usable_cores"]

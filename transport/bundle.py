@@ -1,0 +1,146 @@
+"""A user's code on its way to the workers, and the values that it makes on their way back."""
+
+import contextlib
+import io
+import pickle
+import site
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterator
+from functools import cached_property
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+import cloudpickle
+
+from pregel.errors import ProgramError
+
+T = TypeVar("T")
+_reading = threading.local()
+_registering = threading.Lock()
+
+
+class Bundle(Generic[T]):
+    """Carries `value` with the classes, helpers and globals that it uses, as they stand in the caller now.
+
+    The user's own modules travel by value: a worker that imported them would miss a global changed since, and on
+    another machine would not find them. `dumps` and `loads` pickle values that mention the bundle's classes by
+    name, which is small and fast, and gives the caller instances of its own classes.
+    """
+
+    def __init__(self, value: T) -> None:
+        self._contents: tuple[T, dict[str, type]] = (value, {})
+        self._pickled: bytes | Exception
+        try:
+            with _by_value(_user_modules()):
+                self._pickled = self._pack()
+        except Exception:
+            try:  # a module that holds, say, a lock can still be imported by the workers
+                self._pickled = self._pack()
+            except Exception as error:
+                self._pickled = error  # no matter if it never leaves this process
+
+    def _pack(self) -> bytes:
+        value, classes = self._contents
+        file = io.BytesIO()
+        pickler = _Recorder(file)
+        pickler.dump(value)
+        for cls in pickler.classes:
+            name = f"{cls.__module__}.{cls.__qualname__}"
+            while classes.setdefault(name, cls) is not cls:
+                name += "'"
+        pickler.dump(classes)
+        return file.getvalue()
+
+    def __getstate__(self) -> dict[str, bytes]:
+        if isinstance(self._pickled, Exception):
+            raise ProgramError(
+                f"the program cannot be sent to the workers: {self._pickled}. "
+                "Create such objects inside its methods, or run it with workers=0"
+            )
+        return {"_pickled": self._pickled}
+
+    @cached_property
+    def _contents(self) -> tuple[T, dict[str, type]]:
+        assert isinstance(self._pickled, bytes)
+        unpickler = pickle.Unpickler(io.BytesIO(self._pickled))
+        return unpickler.load(), unpickler.load()
+
+    @cached_property
+    def _writer(self) -> "_Writer":
+        return _Writer({id(cls): name for name, cls in self._contents[1].items()})
+
+    @property
+    def value(self) -> T:
+        return self._contents[0]
+
+    def dumps(self, value: Any) -> bytes:
+        return self._writer.dumps(value)
+
+    def loads(self, data: bytes) -> Any:
+        _reading.classes = self._contents[1]
+        return pickle.loads(data)
+
+
+class _Recorder(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file)
+        self.classes: list[type] = []
+
+    def reducer_override(self, item: Any) -> Any:
+        reduced = super().reducer_override(item)
+        if isinstance(item, type) and reduced is not NotImplemented:
+            self.classes.append(item)
+        return reduced
+
+
+class _Writer(cloudpickle.Pickler):  # type: ignore[misc]
+    def __init__(self, names: dict[int, str]) -> None:
+        self._file = io.BytesIO()
+        super().__init__(self._file)
+        self._names = names
+
+    def reducer_override(self, item: Any) -> Any:
+        name = self._names.get(id(item))
+        return (_bundled_class, (name,)) if name else super().reducer_override(item)
+
+    def dumps(self, value: Any) -> bytes:
+        try:
+            self.dump(value)
+            return self._file.getvalue()
+        finally:
+            self.memo: dict[int, Any] = {}  # clear_memo() keeps the table, which costs its largest size each time
+            self._file.seek(0)
+            self._file.truncate()
+
+
+def _bundled_class(name: str) -> type:
+    cls: type = _reading.classes[name]
+    return cls
+
+
+def _user_modules() -> list[ModuleType]:
+    """The Python modules that are not installed: those beside the user's script, say."""
+    installed = (*map(sysconfig.get_path, ("stdlib", "purelib")), *site.getsitepackages(), site.getusersitepackages())
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if isinstance(module, ModuleType)
+        and name.partition(".")[0] != "pregel"
+        and (file := str(object.__getattribute__(module, "__dict__").get("__file__"))).endswith(".py")
+        and not file.startswith(installed)
+        and "-packages/" not in file
+        and module.__name__ == name
+    ]
+
+
+@contextlib.contextmanager
+def _by_value(modules: list[ModuleType]) -> Iterator[None]:
+    with _registering, contextlib.ExitStack() as stack:
+        registered = cloudpickle.list_registry_pickle_by_value()
+        for module in modules:
+            if module.__name__ not in registered:
+                cloudpickle.register_pickle_by_value(module)
+                stack.callback(cloudpickle.unregister_pickle_by_value, module)
+        yield
