@@ -1,0 +1,31 @@
+"""Fetch a file over HTTP, with a progress bar on a terminal."""
+
+import http.client
+import shutil
+import sys
+import urllib.request
+from typing import IO
+
+from pregel.errors import InputError
+
+
+def download(url: str, target: IO[bytes]) -> None:
+    """Copy the whole body into `target`, or fail."""
+    name = url.split("?")[0]  # a signed URL's query is a secret
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            size = response.length
+            if size and sys.stderr.isatty():
+                from rich.console import Console
+                from rich.markup import escape
+                from rich.progress import wrap_file
+
+                label = escape(name.rpartition("/")[2])
+                with wrap_file(response, size, description=label, console=Console(stderr=True), transient=True) as body:
+                    shutil.copyfileobj(body, target)
+            else:
+                shutil.copyfileobj(response, target)
+    except (OSError, ValueError, http.client.HTTPException) as error:
+        raise InputError(f"cannot download {name}: {error}") from None
+    if size and target.tell() != size:
+        raise InputError(f"cannot download {name}: the connection closed after {target.tell():,} of {size:,} bytes")

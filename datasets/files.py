@@ -1,0 +1,284 @@
+"""Find input files, and cut them into runs of whole lines that workers read on their own."""
+
+from __future__ import annotations
+
+import atexit
+import codecs
+import glob
+import importlib
+import io
+import json
+import lzma
+import os
+import re
+import shutil
+import sys
+import tempfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+from pregel.errors import InputError
+
+Location: TypeAlias = str | os.PathLike[str]
+Scratch: TypeAlias = Callable[[], Path]
+
+BLOCK_BYTES = 2 << 20
+SPLIT_BYTES = 12 << 20
+LONGEST_LINE = 256 << 20
+
+_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+_MAGIC = {
+    "gzip": rb"\x1f\x8b",
+    "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
+    "zstd": rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18",
+    "lzma": rb"\xfd7zXZ\x00",
+}
+
+
+@dataclass(frozen=True)
+class File:
+    """One input file, which any process can open."""
+
+    name: str
+    """What the user called it."""
+    location: str
+    """An absolute path, or a URL that pyarrow can read ranges of."""
+    size: int
+    compression: str | None = None
+    encoding: str | None = None
+    """What `as_text` found. Without it, bytes pass through as they are."""
+
+    @property
+    def suffix(self) -> str:
+        """The ending that names the format: `.csv` for `Edges.CSV.gz`."""
+        name = self.name.split("?")[0] if _URL.match(self.name) else self.name
+        return Path(re.sub(r"\.(gz|bz2|zstd?|xz)$", "", name.lower())).suffix
+
+    @property
+    def splittable(self) -> bool:
+        return not self.compression and self.encoding in (None, "utf-8-sig")
+
+    @contextmanager
+    def open(self) -> Iterator[BinaryIO]:
+        """The decompressed bytes. A failure to read or decode them becomes an error that names the file."""
+        try:
+            with _open_raw(self.location) as raw:
+                if self.compression == "zstd":
+                    import pyarrow as pa
+
+                    yield pa.CompressedInputStream(raw, "zstd")
+                else:
+                    yield importlib.import_module(self.compression).open(raw) if self.compression else raw
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            raise InputError(f"cannot read {self.name}: {getattr(error, 'strerror', None) or error}") from None
+        except UnicodeError as error:
+            raise InputError(f"{self.name} is not {self.encoding} text ({error}); name its --encoding") from None
+
+    def start(self, size: int) -> bytes:
+        """The first decompressed bytes."""
+        with self.open() as stream:
+            return stream.read(size)
+
+    def as_text(self, encoding: str | None = None) -> File:
+        """The same file, giving UTF-8 lines with no byte-order mark however it was saved."""
+        start = self.start(1 << 16)
+        try:
+            encoding = codecs.lookup(encoding or json.detect_encoding(start)).name
+        except LookupError:
+            raise InputError(f"unknown encoding {encoding!r}; usual ones are utf-8, utf-16 and cp1252") from None
+        if encoding.startswith("utf-8"):
+            # Lines that end in a bare CR must go through the decoder too, and so cannot be split.
+            encoding = "utf-8" if b"\r" in start and b"\n" not in start else "utf-8-sig"
+        return replace(self, encoding=encoding)
+
+
+@dataclass(frozen=True)
+class LineSplit:
+    """The lines of a file that begin at a byte in [start, end); with no end, all of them."""
+
+    file: File
+    start: int = 0
+    end: int | None = None
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def size(self) -> int:
+        """About how many bytes the lines amount to."""
+        if self.end is not None:
+            return self.end - self.start
+        return self.file.size * (4 if self.file.compression else 1)
+
+    def blocks(self, block_bytes: int = BLOCK_BYTES) -> Iterator[bytes]:
+        """Whole lines with their line ends, which the file's last line may lack."""
+        with self.file.open() as stream:
+            if self.file.encoding not in (None, "utf-8-sig"):
+                stream = _Recoded(io.TextIOWrapper(stream, self.file.encoding))  # type: ignore[assignment]
+            position = self.start
+            if position:
+                stream.seek(position - 1)
+                position += len(self._rest_of_line(stream)) - 1
+            lines = stream if hasattr(stream, "peek") else io.BufferedReader(stream)  # type: ignore[type-var]
+            while self.end is None or position < self.end:
+                block = lines.read(block_bytes if self.end is None else min(block_bytes, self.end - position))
+                if not block:
+                    return
+                if not block.endswith(b"\n"):
+                    block += self._rest_of_line(lines)
+                at_start, position = position == 0, position + len(block)
+                yield block.removeprefix(codecs.BOM_UTF8) if at_start and self.file.encoding else block
+
+    def line_number(self, index_in_split: int) -> int:
+        """The number in the file, from 1, of the split's line at an index from 0. Reads all that comes before."""
+        before = LineSplit(self.file, 0, self.start).blocks() if self.start else ()
+        return sum(block.count(b"\n") for block in before) + index_in_split + 1
+
+    def _rest_of_line(self, stream: BinaryIO) -> bytes:
+        rest = stream.readline(LONGEST_LINE)
+        if len(rest) == LONGEST_LINE:
+            raise InputError(f"{self.name} has a line longer than the limit of {LONGEST_LINE >> 20} MB")
+        return rest
+
+
+class _Recoded(io.RawIOBase):
+    """A text stream as UTF-8 bytes."""
+
+    def __init__(self, text: io.TextIOWrapper[Any]) -> None:
+        self._text = text
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._text.read(max(1, len(buffer) // 4)).encode()
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def line_splits(files: Iterable[File], split_bytes: int = SPLIT_BYTES) -> list[LineSplit]:
+    """Splits that hold every line exactly once. A compressed or recoded file is one split, an empty file none."""
+    splits = []
+    for file in files:
+        if not file.splittable:
+            splits.append(LineSplit(file))
+        elif file.size:
+            count = -(-file.size // split_bytes)
+            splits += [LineSplit(file, i * file.size // count, (i + 1) * file.size // count) for i in range(count)]
+    return splits
+
+
+def expand(inputs: Location | Iterable[Location], scratch: Scratch | None = None) -> list[File]:
+    """The files that paths, folders, globs, URLs and `-` stand for.
+
+    Streams and downloads are copied into the folder that `scratch` gives, by default one that goes at exit.
+    """
+    files = []
+    for given in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+        name = os.fspath(given)
+        try:
+            found = _find(name, scratch or _folder_until_exit)
+        except OSError as error:
+            raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+        if not found:
+            raise InputError(f"there are no files to read in {name}")
+        files += [replace(file, compression=_compression(file.start(16))) for file in found]
+    return files
+
+
+def _find(name: str, scratch: Scratch) -> list[File]:
+    if name == "-":
+        return [_spool("standard input", sys.stdin.buffer, scratch)]
+    if name.lower().startswith(("http://", "https://")):
+        from pregel.datasets.download import download
+
+        with tempfile.NamedTemporaryFile(dir=scratch(), delete=False) as copy:
+            download(name, copy)
+        return [_local(name.split("?")[0], copy.name)]
+    if _URL.match(name):
+        return _remote(name)
+    path = os.path.expanduser(name)
+    if os.path.isdir(path):
+        entries = [os.path.join(name, entry) for entry in sorted(os.listdir(path)) if not _hidden(entry)]
+        return [file for entry in entries for file in _find(entry, scratch)]
+    if not os.path.exists(path) and (matches := sorted(glob.glob(path, recursive=True))):
+        matches = [match for match in matches if not _hidden(os.path.basename(match))] or matches
+        # `**` matches both a folder and what is in it.
+        return list({file.location: file for match in matches for file in _find(match, scratch)}.values())
+    # /dev/stdin and /dev/fd/N mean something else in a worker, even when a plain file stands behind them.
+    if os.path.isfile(path) and not os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        return [_local(name, path)]
+    with open(path, "rb") as stream:
+        return [_spool(name, stream, scratch)]
+
+
+def _hidden(name: str) -> bool:
+    return name.startswith(("_", "."))
+
+
+def _local(name: str, path: str) -> File:
+    return File(name, os.path.realpath(path), os.path.getsize(path))
+
+
+def _spool(name: str, stream: BinaryIO, scratch: Scratch) -> File:
+    with tempfile.NamedTemporaryFile(dir=scratch(), delete=False) as copy:
+        shutil.copyfileobj(stream, copy, 1 << 20)
+    return _local(name, copy.name)
+
+
+def _folder_until_exit() -> Path:
+    folder = tempfile.mkdtemp(prefix="pregel-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return Path(folder)
+
+
+def _filesystem(url: str) -> tuple[Any, str]:
+    from pyarrow import ArrowException, fs
+
+    try:
+        system, path = fs.FileSystem.from_uri(url.replace(" ", "%20"))
+    except ArrowException as error:
+        raise InputError(f"cannot read {_public(url)}: {str(error).replace(url, _public(url))}") from None
+    return system, path
+
+
+def _public(url: str) -> str:
+    """A URL without the credentials and settings that it may carry."""
+    return re.sub(r"://[^/]*@", "://", url.split("?")[0])
+
+
+def _remote(url: str) -> list[File]:
+    from urllib.parse import quote
+
+    from pyarrow import fs
+
+    system, path = _filesystem(url)
+    info = system.get_file_info(path)
+    if info.type == fs.FileType.NotFound:
+        raise InputError(f"cannot read {_public(url)}: No such file or directory")
+    if info.is_file:
+        return [File(_public(url), url, info.size)]
+    base, mark, query = url.partition("?")
+    files = []
+    for entry in sorted(system.get_file_info(fs.FileSelector(path, recursive=True)), key=lambda entry: entry.path):
+        below = entry.path.removeprefix(path).lstrip("/")
+        if entry.is_file and not any(map(_hidden, below.split("/"))):
+            location = f"{base.rstrip('/')}/{quote(below)}{mark}{query}"
+            files.append(File(_public(location), location, entry.size))
+    return files
+
+
+def _open_raw(location: str) -> BinaryIO:
+    if not _URL.match(location):
+        return open(location, "rb")
+    system, path = _filesystem(location)
+    return io.BufferedReader(system.open_input_file(path), 1 << 18)
+
+
+def _compression(start: bytes) -> str | None:
+    return next((name for name, magic in _MAGIC.items() if re.match(magic, start)), None)

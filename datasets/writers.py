@@ -1,0 +1,199 @@
+"""Write columns as TSV, CSV, JSON Lines or Parquet, so that they read back as they were."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+import re
+import stat
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.errors import InputError
+
+Column: TypeAlias = Sequence[Any] | NDArray[Any]
+Columns: TypeAlias = Mapping[str, Column]
+
+FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)'*[ ]*[=+\-@\t\r]")
+"""Text that a spreadsheet would run, or that looks like such text once guarded. In CSV it gets a leading `'`."""
+
+_ROWS_AT_A_TIME = 1 << 15
+_DEVICES = ("/dev/stdout", "/dev/stderr", "/dev/null", "/dev/fd/")
+
+
+@contextmanager
+def atomic(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
+    """A binary stream whose bytes appear at `path` only if the block ends without an exception."""
+    given = Path(path).expanduser()
+    try:
+        if _is_stream(given):
+            with open(given, "ab") as stream:
+                yield stream
+            return
+        target = given.resolve()
+        partial = target.with_name(f".{target.name[:40]}.{os.urandom(6).hex()}.partial")
+        try:
+            with open(partial, "xb") as stream:
+                if target.exists():
+                    os.chmod(partial, stat.S_IMODE(target.stat().st_mode))
+                yield stream
+            os.replace(partial, target)
+        finally:
+            partial.unlink(missing_ok=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Fail now, and not after a long run, if `atomic` could not write there."""
+    given = Path(path).expanduser()
+    folder = given.resolve().parent
+    if given.is_dir():
+        raise InputError(f"cannot write {path}: it is a folder")
+    if _is_stream(given):
+        return
+    if not folder.is_dir():
+        raise InputError(f"cannot write {path}: the folder {given.parent} does not exist")
+    if not os.access(folder, os.W_OK) or (given.exists() and not os.access(given, os.W_OK)):
+        raise InputError(f"cannot write {path}: Permission denied")
+
+
+def check_output(path: str | os.PathLike[str]) -> None:
+    """Fail now, and not after a long run, if `write_table` could not write there."""
+    check_writable(path)
+    _writer(path)
+
+
+def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
+    """Write a file in the format that its suffix names, completely or not at all."""
+    check_output(path)
+    with atomic(path) as stream:
+        _writer(path)(columns, stream)
+
+
+def write_tsv(columns: Columns, stream: IO[bytes]) -> None:
+    """Write tab-separated text with a header."""
+    _write_delimited(columns, stream, "\t")
+
+
+def to_arrow(columns: Columns) -> Any:
+    """A `pyarrow.Table`. A column that no one Arrow type holds exactly becomes text."""
+    import pyarrow as pa
+
+    def convert(column: Column) -> Any:
+        if _numeric(column):
+            return pa.array(column)
+        values = [_plain(value) for value in column]
+        kinds = {type(value) for value in values} - {type(None)}
+        if len(kinds) <= 1 or kinds == {int, float}:
+            try:
+                return pa.array(values)
+            except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
+                pass
+        return pa.array([None if value is None else _encode(str(value)) for value in values], pa.string())
+
+    return pa.table({name: convert(column) for name, column in columns.items()})
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether the path is a device or a pipe, which a rename would replace and not fill."""
+    return str(path).startswith(_DEVICES) or (path.exists() and not path.is_file())
+
+
+def _writer(path: str | os.PathLike[str]) -> Callable[[Columns, IO[bytes]], None]:
+    suffix = Path(path).suffix.lower()
+    if suffix in (".tsv", ".txt") or (not suffix and _is_stream(Path(path))):
+        return write_tsv
+    writers = {".csv": _write_csv, ".jsonl": _write_jsonl, ".parquet": _write_parquet}
+    if suffix not in writers:
+        raise InputError(f"cannot tell which format to write {path} in: end it with .tsv, .csv, .parquet or .jsonl")
+    return writers[suffix]
+
+
+def _write_csv(columns: Columns, stream: IO[bytes]) -> None:
+    _write_delimited(columns, stream, ",")
+
+
+def _write_parquet(columns: Columns, stream: IO[bytes]) -> None:
+    import pyarrow.parquet as pq
+
+    pq.write_table(to_arrow(columns), stream)
+
+
+def _write_delimited(columns: Columns, stream: IO[bytes], delimiter: str) -> None:
+    # Beyond what CSV needs: whatever a reader would trim, skip as a comment or take for another delimiter.
+    needs_quotes = re.compile(rf'[{delimiter}\t\r\n"]|\A[\s#%\ufeff]|\s\Z|\A\Z' + ("|;" if delimiter == "," else ""))
+
+    def cell(value: Any) -> str:
+        if value is None or type(value) in (int, float):
+            return "" if value is None else repr(value)
+        text = value if type(value) is str else str(_plain(value))
+        if delimiter == "," and not isinstance(value, np.number) and FORMULA.match(text):
+            text = "'" + text
+        elif not needs_quotes.search(text):
+            return text
+        return '"' + text.replace('"', '""') + '"'
+
+    _write_lines(stream, [delimiter.join(map(cell, columns))])
+    for batch in _batches(columns):
+        cells = [map(repr, part.tolist()) if _numeric(part) else map(cell, part) for part in batch]
+        _write_lines(stream, list(map(delimiter.join, zip(*cells, strict=True))))
+
+
+def _write_jsonl(columns: Columns, stream: IO[bytes]) -> None:
+    encode = json.JSONEncoder(ensure_ascii=False, default=str).encode
+    row = "{" + ", ".join(encode(name).replace("%", "%%") + ": %s" for name in columns) + "}"
+
+    def cell(value: Any) -> str:
+        return encode(value if type(value) is str else _plain(value, for_json=True))
+
+    for batch in _batches(columns):
+        cells = [
+            map(repr, part.tolist()) if _numeric(part, "iuf") and np.isfinite(part).all() else map(cell, part)
+            for part in batch
+        ]
+        _write_lines(stream, [row % values for values in zip(*cells, strict=True)])
+
+
+def _write_lines(stream: IO[bytes], lines: list[str]) -> None:
+    stream.write(_encode("\n".join(lines) + "\n"))
+
+
+def _encode(text: str) -> bytes:
+    return text.encode(errors="backslashreplace")
+
+
+def _batches(columns: Columns) -> Iterator[list[Any]]:
+    for start in range(0, max(map(len, columns.values()), default=0), _ROWS_AT_A_TIME):
+        yield [column[start : start + _ROWS_AT_A_TIME] for column in columns.values()]
+
+
+def _numeric(column: Column, kinds: str = "iufb") -> bool:
+    return isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in kinds
+
+
+def _plain(value: Any, for_json: bool = False) -> Any:
+    """A value without NumPy types, and with sets as sorted lists so that the same result gives the same bytes."""
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
+    if isinstance(value, set | frozenset):
+        try:
+            value = sorted(value)
+        except TypeError:
+            value = sorted(value, key=repr)
+    if isinstance(value, list | tuple):
+        items = [_plain(item, for_json) for item in value]
+        return tuple(items) if isinstance(value, tuple) else items
+    if isinstance(value, dict):
+        return {str(key) if for_json else key: _plain(item, for_json) for key, item in value.items()}
+    if for_json and isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)  # JSON has no such numbers, so they become "Infinity" and "NaN"
+    return value
