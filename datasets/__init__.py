@@ -1,1 +1,28 @@
-"""Files to columns and back."""
+"""Files to columns and back: readers, writers, samples and generators."""
+
+from pregel.datasets.catalog import SAMPLES
+from pregel.datasets.generators import generate
+from pregel.datasets.planning import FORMATS, plan
+from pregel.datasets.source import Chunk, Ids, ReadOptions, Source, Split
+from pregel.datasets.vertexfile import read_ids, read_labels
+from pregel.datasets.writers import atomic, check_output, check_writable, to_arrow, write_table, write_tsv
+
+__all__ = [
+    "FORMATS",
+    "SAMPLES",
+    "Chunk",
+    "Ids",
+    "ReadOptions",
+    "Source",
+    "Split",
+    "atomic",
+    "check_output",
+    "check_writable",
+    "generate",
+    "plan",
+    "read_ids",
+    "read_labels",
+    "to_arrow",
+    "write_table",
+    "write_tsv",
+]

@@ -13,6 +13,7 @@ from pregel.datasets.source import Ids
 
 PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,3999}")
 """Text that `str(int(text))` gives back. Python refuses to convert much longer numbers."""
+SURROGATE = re.compile("[\ud800-\udfff]")
 
 _MOST_DIGITS = 18
 _PIECE_BYTES = 1 << 17  # small enough that every temporary array stays in the cache
@@ -24,7 +25,7 @@ def text_ids(*columns: Sequence[str]) -> list[Ids]:
     """Columns of ids as written in a file: integers if all of them are plain decimals, else text."""
     if all(all(map(PLAIN_INTEGER.fullmatch, column)) for column in columns):
         return [_integers(list(map(int, column))) for column in columns]
-    return [_strings(column) for column in columns]
+    return [strings(column) for column in columns]
 
 
 def arrow_text_ids(*columns: Any) -> list[Ids]:
@@ -53,8 +54,8 @@ def id_converter(values: Sequence[Any]) -> Callable[[Sequence[Any]], Ids]:
     kinds = set(map(type, values))
     if all(issubclass(kind, np.integer) or kind is int for kind in kinds):
         return lambda column: _integers(list(map(int, column)))
-    if kinds <= {str, np.str_} and not re.search("[\ud800-\udfff]", "".join(values)):
-        return _strings
+    if kinds <= {str, np.str_} and not SURROGATE.search("".join(values)):
+        return strings
     return objects
 
 
@@ -122,7 +123,7 @@ def _integers(values: Sequence[int]) -> Ids:
         return objects(values)
 
 
-def _strings(values: Sequence[str]) -> Ids:
+def strings(values: Sequence[str]) -> Ids:
     import pyarrow as pa
 
     # Built from buffers because pa.array imports pandas wherever it is installed.

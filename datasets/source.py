@@ -31,6 +31,12 @@ class ReadOptions:
     format: str | None = None
     columns: str | Sequence[str | int] | None = None
     header: bool | None = None
+    delimiter: str | None = None
+    """One character, or `tab`, or `space` for any run of spaces and tabs."""
+    decimal: str | None = None
+    """`.` or `,`, for weights such as 1,250 that read both ways."""
+    encoding: str | None = None
+    """For text that is not UTF-8 and has no byte-order mark, such as `cp1252`."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,135 @@
+"""Which columns of a table hold the sources, the targets and the weights."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from pregel.datasets.source import ReadOptions
+from pregel.errors import InputError
+
+Weights: TypeAlias = Literal["none", "unnamed", "named"]
+
+_AFFIX = "(?:node|vertex|id|name|label|user|page|url|key|index|idx|code|airport|station|city|account|address)*"
+_ENDS = [
+    [re.compile(f"{_AFFIX}(?:{words}){_AFFIX}") for words in pair]
+    for pair in [
+        ("sources?|src", "targets?|tgt|trg|dst|dest|destination"),
+        ("sources?|src|from|origin|orig|start", "targets?|tgt|trg|dst|dest|destination|to|end"),
+        ("sender", "receiver|recipient"),
+        ("follower", "followee|followed|following"),
+        ("(?:node|vertex|id|user|person)(?:id)?[1a]", "(?:node|vertex|id|user|person)(?:id)?[2b]"),
+    ]
+]
+_WEIGHT = re.compile("(edge|link)?(weights?|wt|wgt)")
+_LENGTH = re.compile("(distance|dist|length|cost)(km|m|mi|miles)?|km|miles")
+_NO_MEASURE = re.compile("(edge|row)?(id|index|key)|unnamed0|")
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Positions from 0."""
+
+    source: int = 0
+    target: int = 1
+    weight: int | None = None
+    weights: Weights = "none"
+
+    def describe(self, names: Sequence[str] | None) -> str:
+        roles = {"source": self.source, "target": self.target, "weight": self.weight}
+        return ", ".join(
+            f"{role} {names[at]!r}" if names and at < len(names) else f"{role} {at + 1}"
+            for role, at in roles.items()
+            if at is not None
+        )
+
+
+def simplify(name: str) -> str:
+    """A column's name without case, punctuation or a unit in brackets."""
+    return re.sub(r"[(\[][^()\[\]]*[)\]]\s*$|[\W_]", "", name.lower())
+
+
+def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
+    """The positions of a source and a target column that go by usual names."""
+    simple = [simplify(name[:100]) for name in names]
+    for patterns in _ENDS:
+        sources, targets = ([at for at, name in enumerate(simple) if pattern.fullmatch(name)] for pattern in patterns)
+        if sources and targets:
+            return sources[0], targets[0]
+    return None
+
+
+def names_weight(name: str) -> bool:
+    return bool(_WEIGHT.fullmatch(simplify(name)))
+
+
+def wanted_columns(options: ReadOptions) -> list[str | int]:
+    """The `columns` option as a list, which is empty if it was not given."""
+    if options.columns is None:
+        return []
+    given = options.columns
+    wanted: list[str | int] = [part.strip() for part in given.split(",")] if isinstance(given, str) else list(given)
+    if len(wanted) not in (2, 3):
+        raise InputError(f"--columns takes SOURCE,TARGET or SOURCE,TARGET,WEIGHT, not {given!r}")
+    return wanted
+
+
+def find_column(wanted: str | int, names: Sequence[str]) -> int | None:
+    """The position of a name, written exactly or in another case."""
+    for fold in (str, str.casefold):
+        for at, name in enumerate(names):
+            if fold(name.strip()) == fold(str(wanted)):
+                return at
+    return None
+
+
+def choose_roles(
+    name: str,
+    names: Sequence[str] | None,
+    usable: Sequence[int],
+    width: int,
+    numeric: Callable[[int], bool],
+    options: ReadOptions,
+) -> Roles:
+    """Decide by the options, then by the columns' names, then by their order among the `usable` ones."""
+    chosen = [_position(name, wanted, names, width) for wanted in wanted_columns(options)]
+    if len(set(chosen)) < len(chosen):
+        raise InputError(f"--columns names the same column twice: {options.columns!r}")
+    simple = [simplify(name) for name in names or ()]
+    called_weight = [at for at, name in enumerate(simple) if _WEIGHT.fullmatch(name)]
+    ends = chosen[:2] or named_ends(names or ()) or _unnamed_ends(name, names, usable, called_weight)
+    rest = [at for at in usable if at not in ends]
+    if options.weighted is False or (len(chosen) == 2 and not options.weighted):
+        return Roles(*ends[:2])  # type: ignore[arg-type]
+    for at in chosen[2:] + [at for at in called_weight if at in rest]:
+        return Roles(ends[0], ends[1], at, "named")
+    lengths = [at for at in rest if at < len(simple) and _LENGTH.fullmatch(simple[at])]
+    third = [at for at in rest if at >= len(simple) or not _NO_MEASURE.fullmatch(simple[at])][:1]
+    for at in filter(numeric, lengths + third):
+        return Roles(ends[0], ends[1], at, "named" if options.weighted else "unnamed")
+    if options.weighted and third:
+        return Roles(ends[0], ends[1], third[0], "named")  # reading it names the first cell that is not a number
+    return Roles(ends[0], ends[1])
+
+
+def _unnamed_ends(name: str, names: Sequence[str] | None, usable: Sequence[int], weights: list[int]) -> Sequence[int]:
+    ends = [at for at in usable if at not in weights]
+    if names and len(ends) > 2 and ends[0] < len(names) and simplify(names[ends[0]]) in ("edgeid", "index", "unnamed0"):
+        del ends[0]
+    if len(ends) < 2:
+        raise InputError(f"{name} needs a source and a target column, and has {list(names or ())}; see --columns")
+    return ends[:2]
+
+
+def _position(name: str, wanted: str | int, names: Sequence[str] | None, width: int) -> int:
+    at = find_column(wanted, names or ()) if isinstance(wanted, str) else None
+    if at is not None and not str(wanted).isdecimal():
+        return at
+    if str(wanted).isdecimal() and len(str(wanted)) < 10 and 1 <= int(wanted) <= width:
+        return int(wanted) - 1
+    if at is not None:
+        return at
+    listed = f"are {', '.join(map(repr, names[:30]))}" if names else "have no names"
+    raise InputError(f"{name} has no column {wanted!r}; its columns {listed}, and are numbered from 1 to {width}")

@@ -1,0 +1,165 @@
+"""Edge lists under a header that declares their size and kind: Matrix Market, DIMACS and KONECT."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from pregel.datasets import cells, ids
+from pregel.datasets.cells import SPACE, BadRow, show
+from pregel.datasets.columns import Roles
+from pregel.datasets.edgelist import EdgeSplit, read_block
+from pregel.datasets.files import File, LineSplit, line_splits
+from pregel.datasets.layout import Layout
+from pregel.datasets.objects import numbered_vertices
+from pregel.datasets.source import Chunk, ReadOptions, Source, Split
+from pregel.errors import InputError
+
+MATRIX_MARKET = re.compile(r"\s*%+\s*MatrixMarket\s+matrix\s+(\w+)\s+(\w+)\s+([\w-]+)", re.IGNORECASE)
+DIMACS = re.compile(r"(?:[ \t]*+(?:[c#%][^\n]*+)?\r?\n)*+[ \t]*p[ \t]+([a-z]+)[ \t]+(\d{1,30})[ \t]+(\d{1,30})\s", re.A)
+KONECT = re.compile(r"\s*%\s*(sym|asym|bip)[ \t]+([a-z]+)\s*?\n(?:%\s*\d+[ \t]+(\d{1,30})[ \t]+\d+\s*?\n)?", re.A)
+
+_WEIGHTED = Roles(0, 1, 2, "named")
+_NOT_AN_ARC = re.compile(rb"\n(?![ae][ \t])[^\n]+")
+
+
+@dataclass(frozen=True)
+class CountedSplit:
+    """A whole file, so that one that was cut short is noticed."""
+
+    lines: LineSplit
+    layout: Layout
+    edge_count: int | None
+    dimacs: bool = False
+    mirror: int = 0
+    """If not 0, each edge has a reverse that the file leaves out, with its weight times this."""
+
+    @property
+    def size(self) -> int:
+        return self.lines.size
+
+    def chunks(self) -> Iterator[Chunk]:
+        count = 0
+        for chunk in cells.parse_blocks(self.lines, self._read, self.layout.skip):
+            count += len(chunk.sources)
+            yield chunk
+            if self.mirror:
+                yield _reversed(chunk, self.mirror)
+        if self.edge_count not in (None, count):
+            raise InputError(f"{self.lines.name} declares {self.edge_count:,} edges and holds {count:,}")
+
+    def _read(self, block: bytes) -> Chunk:
+        if self.dimacs:
+            lines = b"\n" + block
+
+            def other_line(match: re.Match[bytes]) -> bytes:
+                line = match[0].strip()
+                if line[:1] in b"cn#%":  # comments, and vertex descriptors
+                    return b"\n"
+                if line[:2] in (b"a ", b"e ", b"a\t", b"e\t"):
+                    return b"\n" + line
+                index = lines.count(b"\n", 0, match.start())
+                raise BadRow(index, f"expected a DIMACS arc or edge and found {show(cells.decode(line))}")
+
+            block = re.sub(rb"\n[ae][ \t]", b"\n", _NOT_AN_ARC.sub(other_line, lines))[1:]
+        return read_block(block, self.layout)
+
+
+def _reversed(chunk: Chunk, factor: int = 1) -> Chunk:
+    keep = chunk.sources != chunk.targets
+    weights = None if chunk.weights is None else chunk.weights[keep] * factor
+    return Chunk(chunk.targets[keep], chunk.sources[keep], weights)
+
+
+def plan_matrix_market(file: File, head: str, options: ReadOptions) -> Source:
+    banner = MATRIX_MARKET.match(head)
+    if not banner:
+        raise cells.line_error(file.name, 1, "expected `%%MatrixMarket matrix coordinate ...`; see --format")
+    storage, field, symmetry = (word.lower() for word in banner.groups())
+    if storage != "coordinate":
+        raise InputError(f"{file.name} is a dense Matrix Market array; only coordinate files hold graphs")
+    if symmetry not in ("general", "symmetric", "skew-symmetric", "hermitian"):
+        raise cells.line_error(file.name, 1, f"Matrix Market has no symmetry {show(symmetry)}")
+    if field == "complex" and options.weighted is not False:
+        raise InputError(f"{file.name} has complex values, which cannot be weights; --unweighted ignores them")
+    index, sizes = next(iter(cells.first_rows(head, SPACE, count=1)), (0, []))
+    if not re.fullmatch(r"([0-9]{1,30} ){2}[0-9]{1,30}", " ".join(sizes)):
+        raise cells.line_error(file.name, index + 1, "expected the numbers of rows, columns and entries")
+    rows, columns, entries = map(int, sizes)
+    if rows != columns:
+        raise InputError(f"{file.name} has {rows:,} rows and {columns:,} columns; a graph's matrix must be square")
+    roles = _WEIGHTED if field != "pattern" and options.weighted is not False else Roles()
+    width = {"pattern": 2, "complex": 4}.get(field, 3)
+    layout = Layout(SPACE, width, roles, index + 1, decimal=".", vertex_count=rows)
+    directed = symmetry in ("general", "skew-symmetric")
+    mirror = -1 if symmetry == "skew-symmetric" else int(not directed and bool(options.directed))
+    splits = [numbered_vertices(file.name, 1, rows), CountedSplit(LineSplit(file), layout, entries, mirror=mirror)]
+    details = {"format": f"Matrix Market, {field} {symmetry}"}
+    return Source(file.name, splits, directed, True, roles.weights, details=details)
+
+
+def plan_dimacs(file: File, head: str, options: ReadOptions) -> Source:
+    problem = DIMACS.match(head)
+    if not problem:
+        raise InputError(f"{file.name} lacks a DIMACS problem line such as `p sp VERTICES ARCS`; see --format")
+    first = re.search(r"^[ \t]*([ae])[ \t](.*)", head[problem.end() - 1 :], re.MULTILINE)
+    directed = first[1] == "a" if first else problem[1] not in ("edge", "col")
+    width = len(first[2].split()) if first else 2 + (problem[1] == "sp")
+    if width > 3 and options.weighted is not False:
+        raise InputError(f"{file.name} has several numbers on each arc; --unweighted ignores them")
+    roles = _WEIGHTED if width == 3 and options.weighted is not False else Roles()
+    count, skip = int(problem[2]), head.count("\n", 0, problem.end() - 1) + 1
+    layout = Layout(SPACE, max(width, 2), roles, skip, decimal=".", widest=max(width, 2), vertex_count=count)
+    # Published colouring files count an edge once or twice, so only arcs are checked.
+    edges = CountedSplit(
+        LineSplit(file),
+        layout,
+        int(problem[3]) if directed else None,
+        True,
+        int(not directed and bool(options.directed)),
+    )
+    splits = [numbered_vertices(file.name, 1, count), edges]
+    return Source(file.name, splits, directed, True, roles.weights, details={"format": "DIMACS"})
+
+
+@dataclass(frozen=True)
+class BipartiteSplit:
+    """KONECT numbers each side of a bipartite graph from 1, so the ids need their side to stay apart."""
+
+    edges: EdgeSplit
+
+    @property
+    def size(self) -> int:
+        return self.edges.size
+
+    def chunks(self) -> Iterator[Chunk]:
+        for chunk in self.edges.chunks():
+            left = ids.strings([f"left:{vertex}" for vertex in chunk.sources.tolist()])
+            right = ids.strings([f"right:{vertex}" for vertex in chunk.targets.tolist()])
+            yield replace(chunk, sources=left, targets=right)
+
+
+def plan_konect(file: File, head: str, options: ReadOptions) -> Source:
+    banner = KONECT.match(head)
+    if not banner:
+        raise cells.line_error(file.name, 1, "expected a KONECT header such as `% sym unweighted`; see --format")
+    kind, weights, count = banner.groups()
+    if weights == "dynamic":
+        raise InputError(f"{file.name} lists the adding and removing of edges; --format edges takes each as an edge")
+    table = [row for _, row in cells.first_rows(head, SPACE)]
+    width = max(cells.usual_width(table), 2)
+    # In a `positive` network, a third column counts the edges that the row stands for.
+    counts = weights == "positive" and any(row[2:3] not in ([], ["1"]) for row in table)
+    weighted = (counts or weights not in ("unweighted", "positive") or options.weighted) and width > 2
+    roles = _WEIGHTED if weighted and options.weighted is not False else Roles()
+    layout = Layout(SPACE, width, roles, decimal=".", default_weight=1.0)
+    edges = [EdgeSplit(lines, layout) for lines in line_splits([file])]
+    splits: list[Split] = list(edges)
+    if kind == "bip":
+        splits = list(map(BipartiteSplit, edges))
+    elif count and all(cell.isdecimal() and len(cell) < 30 and int(cell) >= 1 for row in table for cell in row[:2]):
+        splits.append(numbered_vertices(file.name, 1, int(count)))
+    multigraph = weights == "positive" or weights.startswith("multi")
+    details = {"format": f"KONECT, {kind} {weights}"}
+    return Source(file.name, splits, kind == "asym", True, roles.weights, multigraph, details)

@@ -1,0 +1,85 @@
+"""JSON Lines with an object for each edge or vertex. Arrow's reader would round ids beyond 64 bits."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from pregel.datasets import cells, ids
+from pregel.datasets.cells import BadRow, show
+from pregel.datasets.columns import choose_roles
+from pregel.datasets.files import File, LineSplit, line_splits
+from pregel.datasets.source import Chunk, ReadOptions, Source
+
+
+@dataclass(frozen=True)
+class JsonSplit:
+    lines: LineSplit
+    keys: list[str] | None
+    """Those of the source, the target and any weight. Without them, each object is a vertex and starts with its id."""
+
+    @property
+    def size(self) -> int:
+        return self.lines.size
+
+    def chunks(self) -> Iterator[Chunk]:
+        return cells.parse_blocks(self.lines, self._read)
+
+    def _read(self, block: bytes) -> Chunk:
+        rows = list(records(cells.decode(block)))
+        if self.keys is None:
+            vertices = [_id(index, row, "id" if "id" in row else next(iter(row))) for index, row in rows]
+            values = [
+                {k: v for k, v in row.items() if k != ("id" if "id" in row else next(iter(row)))} for _, row in rows
+            ]
+            names = dict.fromkeys(name for row in values for name in row)
+            attributes = {name: [row.get(name) for row in values] for name in names}
+            return Chunk(vertices=ids.text_ids(vertices)[0], attributes=attributes)
+        sources, targets = ids.text_ids(*([_id(index, row, key) for index, row in rows] for key in self.keys[:2]))
+        if len(self.keys) == 2:
+            return Chunk(sources, targets)
+        weights = [cells.to_weight(index, str(row.get(self.keys[2], ""))) for index, row in rows]
+        return Chunk(sources, targets, np.array(weights, np.float64))
+
+
+def records(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
+    for index, line in enumerate(text.split("\n")):
+        if (line := line.strip(cells.PADDING))[:1] not in "#%":
+            cells.check_text(index, line)
+            try:
+                row = json.loads(line)
+            except (ValueError, RecursionError):
+                row = None
+            if not isinstance(row, dict) or not row:
+                raise BadRow(index, f"expected one JSON object on each line, and found {show(line)}")
+            yield index, row
+
+
+def _id(index: int, row: dict[str, Any], key: str) -> str:
+    value = row.get(key)
+    if type(value) not in (int, str) or value == "" or ids.SURROGATE.search(str(value)):
+        raise BadRow(index, f"{show(key)} must be an integer or text, and is {json.dumps(value):.60}")
+    return str(value)
+
+
+def plan_json_lines(file: File, head: str, options: ReadOptions) -> Source:
+    try:
+        rows = [row for _, row in records(head)]
+    except BadRow as error:
+        raise cells.line_error(file.name, error.index + 1, error.problem) from None
+    if not rows:
+        return Source(file.name, [], details={"format": "JSON Lines"})
+    names = list(dict.fromkeys(name for row in rows for name in row))
+
+    def numeric(at: int) -> bool:
+        return any(type(row.get(names[at])) in (int, float) for row in rows)
+
+    roles = choose_roles(file.name, names, range(len(names)), len(names), numeric, options)
+    keys = [names[at] for at in (roles.source, roles.target, roles.weight) if at is not None]
+    splits = [JsonSplit(lines, keys) for lines in line_splits([file])]
+    details = {"format": "JSON Lines", "columns": roles.describe(names)}
+    return Source(file.name, splits, weights=roles.weights, details=details)

@@ -1,0 +1,230 @@
+"""Work out from the first rows of an edge list how all of it is to be read, or say which option must."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from dataclasses import dataclass, field
+
+from pregel.datasets import cells
+from pregel.datasets.cells import SPACE, Row, is_number
+from pregel.datasets.columns import Roles, choose_roles, find_column, named_ends, names_weight, wanted_columns
+from pregel.datasets.files import File
+from pregel.datasets.source import ReadOptions
+from pregel.errors import InputError
+
+_TITLE_ROWS = 30
+_MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "\\n", "#n/a", "inf", "-inf", "infinity"}
+_DICT = re.compile(r"\{(\}|['\"].*\})")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How to read the rows of one edge list."""
+
+    delimiter: str = SPACE
+    width: int = 2
+    roles: Roles = field(default_factory=Roles)
+    skip: int = 0
+    """Lines before the first edge."""
+    header: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    """The columns' names, which may come from a comment or from another file."""
+    decimal: str | None = None
+    narrowest: int = 2
+    widest: int | None = None
+    """Rows of another width are likely to be something else: an adjacency list, or a name with a bare delimiter."""
+    dicts: bool = False
+    """Whether the third column is a dict of attributes, as NetworkX writes them."""
+    default_weight: float | None = None
+    vertex_count: int | None = None
+    """If given, ids are numbers from 1 to this."""
+
+    def describe(self) -> dict[str, str]:
+        details = {
+            "delimiter": cells.DELIMITER_NAMES.get(self.delimiter, self.delimiter),
+            "header": f"line {self.skip}" if self.header else "none",
+            "columns": self.roles.describe(self.names),
+        }
+        return details | ({"decimal mark": "comma"} if self.decimal == "," else {})
+
+
+def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None = None) -> Layout | None:
+    """The layout of a file, or `None` if it has no rows. `like` is that of an earlier file of the same graph."""
+    declared = re.match(r'"?sep=([,;|\t])"?[,;]*\r?\n', head)  # Excel's way to state the delimiter
+    head = "#" + head if declared else head
+    delimiter = cells.find_delimiter(head, options.delimiter or (declared[1] if declared else None))
+    table = cells.first_rows(head, delimiter, 3)
+    dicts = bool(table) and not options.columns and all(_DICT.fullmatch(row[-1]) for _, row in table[:5])
+    if dicts:
+        # Rows that were not seen may have weights, and those without weigh 1 as in NetworkX.
+        weighted = options.weighted is not False and ("'weight'" in head or len(head) >= 1 << 16)
+        return Layout(delimiter, 3, Roles(0, 1, 2, "named") if weighted else Roles(), dicts=True)
+    table = [row for row in cells.first_rows(head, delimiter) if not is_saved_comment(row[1])]
+    if not table:
+        return Layout(delimiter) if '"' in head else None  # an open quote, which reading reports
+
+    at = _find_header(file, table, delimiter, options, like)
+    data = [row for _, row in table[0 if at is None else at + 1 :]]
+    width = cells.usual_width([row for row in data if len(row) > 1]) or (2 if at is None else len(table[at][1]))
+    header = () if at is None else tuple(table[at][1])
+    names = header or _commented_names(head, table[0][0], delimiter, width, options)
+    if not names and like and like.width == width:
+        names = like.names
+    if len(names) == width - 1 > 1 and [row[0] for row in data[:3]] == ["1", "2", "3"][: len(data)]:
+        names = ("", *names)  # R leaves its row numbers out of the header
+    if delimiter == SPACE and len(names) != width and not named_ends(names):
+        names = ()  # a title, or names with spaces in them
+
+    def column(at: int) -> list[str]:
+        return [row[at] for row in data if at < len(row) and row[at]]
+
+    def numeric(at: int) -> bool:
+        values = [value for value in column(at) if value.lower() not in _MISSING]
+        return bool(values) and 2 * sum(map(is_number, values)) >= len(values)
+
+    widest = max(width, len(names))
+    usable = [at for at in range(widest) if (names[at] if at < len(names) else column(at) and not names)]
+    if len(usable) < 2 or (len(names) < width and at is not None):
+        usable = list(range(max(widest, 2)))
+    if not names and delimiter != "\t" and 1 not in usable and usable[0] == 0:
+        usable.insert(1, 1)  # `a,,5` lacks its target
+    roles = choose_roles(file.name, names or None, usable, widest, numeric, options)
+    if not options.columns and not named_ends(names):
+        _check_ends(file, roles, [{value for value in column(at) if not is_number(value)} for at in range(width)], data)
+    needed = 1 + max(roles.source, roles.target)
+    loose = bool(options.columns) and delimiter == SPACE
+    return Layout(
+        delimiter,
+        width,
+        roles,
+        skip=table[at][0] + 1 + "".join(header).count("\n") if at is not None else int(bool(declared)),
+        header=header,
+        names=names,
+        decimal=options.decimal or (None if roles.weight is None else cells.decimal_mark(column(roles.weight))),
+        narrowest=needed if names or options.columns or options.weighted is False or roles.weight else width,
+        widest=None if loose else max(widest, 3 if options.weighted is False else 0),
+    )
+
+
+def _check_ends(file: File, roles: Roles, words: list[set[str]], data: list[list[str]]) -> None:
+    """Refuse to take the first two columns when they share no id and two others plainly hold the same names."""
+    ends = [{row[at] for row in data if at < len(row)} for at in (roles.source, roles.target)]
+    if ends[0] & ends[1]:
+        return
+    for (first, some), (second, others) in itertools.combinations(enumerate(words[:50], 1), 2):
+        if len(some & others) >= max(10, len(some | others) / 2):
+            raise InputError(
+                f"{file.name} does not name its source and target columns; give --columns {first},{second}, "
+                f"which hold the same names, or --columns {roles.source + 1},{roles.target + 1}"
+            )
+
+
+def is_saved_comment(row: list[str]) -> bool:
+    """A comment that a spreadsheet has put in quotes."""
+    return row[0].startswith(("# ", "% ")) and not any(row[1:])
+
+
+def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOptions, like: Layout | None) -> int | None:
+    """The position of the header among the rows. Rows above it are a title."""
+    if options.header is False:
+        return None
+    rows = [row for _, row in table]
+    wanted = [name for name in wanted_columns(options) if isinstance(name, str) and not name.isdecimal()]
+    for at, row in enumerate(rows[:_TITLE_ROWS]):
+        if wanted and all(find_column(name, row) is not None for name in wanted):
+            return at
+        if (ends := named_ends(row)) and _is_title(rows[:at], rows[at + 1 :], ends, bool(options.header)):
+            ids = {below[end] for below in rows[at + 1 :] if below != row for end in ends if end < len(below)}
+            if options.header or not any(row[end] in ids for end in ends):
+                if options.header or delimiter != SPACE or not any(map(is_number, row)):
+                    return at
+            elif not any(map(is_number, row)) and _text_above_numbers(row, rows[at + 1 :]):
+                return at
+            elif at == 0 and not any(map(is_number, row)):
+                if delimiter != SPACE and row[ends[0]].lower() in ("source", "src", "from"):
+                    return at
+                raise _either(file, table[0])
+
+    filled = [sum(map(bool, row)) for row in rows]
+    full = cells.usual_width([[""] * count for count in filled if count > 1])
+    at = next((at for at, count in enumerate(filled[:_TITLE_ROWS]) if count > 1 and count >= full - 1), 0)
+    if delimiter == SPACE:
+        # A title has any number of words, so take the last row of words above the numbers.
+        words = next((at for at, row in enumerate(rows[:_TITLE_ROWS]) if all(map(is_number, row))), 0)
+        if words and _are_titles(rows[:words], rows[words:]):
+            return words - 1
+    row, below = rows[at], [other for other in rows[at + 1 :] if other != rows[at]]
+    if options.header or (like and tuple(row) == like.header):
+        return at
+    ends = tuple(int(name) - 1 for name in wanted_columns(options)[:2] if str(name).isdecimal()) or (0, 1)
+    ids = {other[end] for other in below for end in ends if 0 <= end < len(other)}
+    recurs = any(cell in ids for cell in row if cell)
+    if any(map(is_number, row)) or not below:
+        return None
+    if not recurs and (_text_above_numbers(row, below) or (delimiter != SPACE and any(map(names_weight, row[2:])))):
+        return at
+    if recurs and len(row) > 2 and names_weight(row[2]) and _text_above_numbers(row, below):
+        return at
+    if not row[0] and filled[at] > 1 and all(other[0].isdigit() for other in below):
+        return at  # pandas leaves its index without a name
+    shapes = {re.sub(r"\d+", "0", cell) for cell in ids}
+    alike = any(re.search(r"\d", cell) and re.sub(r"\d+", "0", cell) in shapes for cell in row)
+    wordy = all(re.fullmatch(r"[^\W\d][\w .()/-]*", cell) for cell in row if cell)
+    repeated_value = any(cell and cell == other[at] for other in below for at, cell in enumerate(row[: len(other)]))
+    if recurs or alike or not wordy or repeated_value or (like and not like.header) or filled[at] < 2:
+        return None
+    if delimiter == SPACE or (delimiter == "\t" and (file.suffix not in (".tsv", ".csv") or min(map(len, row)) < 3)):
+        return None
+    raise _either(file, table[at])
+
+
+def _either(file: File, row: Row) -> InputError:
+    found = ", ".join(map(cells.show, row[1][:4]))
+    return cells.line_error(file.name, row[0] + 1, f"{found} may be a header or an edge; give --header or --no-header")
+
+
+def _is_title(above: list[list[str]], below: list[list[str]], ends: tuple[int, int], told: bool) -> bool:
+    """Whether none of the rows above a header could be an edge."""
+    width = cells.usual_width(below)
+    ids = {row[end] for row in below for end in ends if end < len(row)}
+    for row in above:
+        if len(row) > max(ends) and all(row[end] for end in ends) and len(row) == width:
+            if row[ends[0]].endswith(":"):
+                continue
+            if any(row[end] in ids for end in ends) or all(is_number(row[end]) for end in ends):
+                return False
+            if not told and len(above) > 5:
+                return False
+    return True
+
+
+def _are_titles(above: list[list[str]], below: list[list[str]]) -> bool:
+    """Whether rows of words stand above rows of numbers alone, and cannot be edges between names."""
+    if not all(is_number(cell) for row in below for cell in row[:2]):
+        return False
+    width = cells.usual_width(below)
+    could_be_edges = [row for row in above if len(row) == width]
+    return len(could_be_edges) <= 1 and not any(is_number(cell) for row in could_be_edges for cell in row)
+
+
+def _text_above_numbers(row: list[str], below: list[list[str]]) -> bool:
+    for at, cell in enumerate(row):
+        values = [other[at] for other in below if at < len(other) and other[at] and other != row]
+        if cell.lower() not in _MISSING and values and all(map(is_number, values)):
+            return True
+    return False
+
+
+def _commented_names(head: str, first: int, delimiter: str, width: int, options: ReadOptions) -> tuple[str, ...]:
+    """Names from the comment just above the first row, as in SNAP's `# FromNodeId  ToNodeId`."""
+    above = [line for line in head.split("\n", first)[:first] if line.strip()]
+    if not above or options.header is False:
+        return ()
+    wanted = [name for name in wanted_columns(options) if not str(name).isdecimal()]
+    for mark in (delimiter, SPACE, ","):
+        for _, names in cells.first_rows(above[-1].lstrip("#% \t"), mark):
+            asked_for = wanted and all(find_column(name, names) is not None for name in wanted)
+            if len(names) == width and (asked_for or named_ends(names) == (0, 1) or names_weight(names[-1])):
+                return tuple(names) if asked_for or named_ends(names) or width > 2 else ()
+    return ()

@@ -1,0 +1,167 @@
+"""Typed tables: Parquet files, and whatever offers the Arrow interface, such as pandas, Polars and DuckDB."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from pregel.datasets import ids
+from pregel.datasets.columns import Roles, choose_roles
+from pregel.datasets.files import SPLIT_BYTES, File
+from pregel.datasets.objects import ROWS_IN_CHUNK, HeldSplit, checked_weights, held_edges, number_ids, python_ids
+from pregel.datasets.source import Chunk, ReadOptions, Source, Split
+from pregel.errors import InputError
+
+
+def from_table(given: Any, options: ReadOptions, name: str | None = None) -> Source:
+    library = type(given).__module__.split(".")[0].lstrip("_")
+    name = name or f"a {library} table"
+    try:
+        if library == "pandas" and given.ndim == 2:
+            return _from_pandas(given, options, name)
+        table = pa.table(given)
+    except (pa.ArrowException, TypeError) as error:
+        raise InputError(f"cannot read {name}: {error}") from None
+    roles = _roles(name, table.schema, options)
+    columns = [table.column(at) for at in _positions(roles)]
+    splits: list[Split] = [
+        HeldSplit(_chunk(name, [column.slice(start, ROWS_IN_CHUNK).combine_chunks() for column in columns], start))
+        for start in range(0, table.num_rows, ROWS_IN_CHUNK)
+    ]
+    details = {"format": "Arrow table", "columns": roles.describe(table.schema.names)}
+    return Source(name, splits, weights=roles.weights, details=details)
+
+
+def _from_pandas(frame: Any, options: ReadOptions, name: str) -> Source:
+    """Column by column, because Arrow refuses a whole frame for one column of mixed Python objects."""
+    names, width = list(map(str, frame.columns)), frame.shape[1]
+
+    def numeric(at: int) -> bool:
+        column = frame.iloc[:, at]
+        return bool(column.infer_objects().dtype.kind in "iuf")
+
+    roles = choose_roles(name, names, range(width), width, numeric, options)
+    columns = [frame.iloc[:, at] for at in _positions(roles)]
+    if any(column.dtype == object for column in columns[:2]):
+        sources, targets = python_ids(name, columns[0].tolist(), columns[1].tolist())
+        splits = held_edges(sources, targets, _weights(name, pa.array(columns[2]), 0) if columns[2:] else None)
+    else:
+        splits = [
+            HeldSplit(_chunk(name, [pa.array(column.iloc[start : start + ROWS_IN_CHUNK]) for column in columns], start))
+            for start in range(0, len(frame), ROWS_IN_CHUNK)
+        ]
+    return Source(name, splits, weights=roles.weights, details={"format": "pandas", "columns": roles.describe(names)})
+
+
+@dataclass(frozen=True)
+class ParquetSplit:
+    """Some row groups: of edges if there are `roles`, else of vertices."""
+
+    file: File
+    groups: range
+    first_row: int
+    size: int
+    roles: Roles | None
+
+    def chunks(self) -> Iterator[Chunk]:
+        with _parquet(self.file) as parquet:
+            names = parquet.schema_arrow.names
+            wanted = [names[at] for at in _positions(self.roles)] if self.roles else _without_index(names)
+            row = self.first_row
+            for batch in parquet.iter_batches(ROWS_IN_CHUNK, self.groups, wanted, use_threads=False):
+                columns = [batch.column(name) for name in wanted]
+                if self.roles:
+                    yield _chunk(self.file.name, columns, row)
+                else:
+                    attributes = {name: batch.column(name).to_pylist() for name in wanted[1:]}
+                    yield Chunk(vertices=_ids(self.file.name, columns[:1], row)[0], attributes=attributes)
+                row += batch.num_rows
+
+
+def plan_parquet(file: File, options: ReadOptions, vertices: bool = False) -> Source:
+    with _parquet(file) as parquet:
+        schema, metadata = parquet.schema_arrow, parquet.metadata
+    roles = None if vertices else _roles(file.name, schema, options)
+    splits, first, first_row, rows = [], 0, 0, 0
+    for group in range(metadata.num_row_groups):
+        rows += metadata.row_group(group).num_rows
+        if 14 * rows >= SPLIT_BYTES or group == metadata.num_row_groups - 1:
+            splits.append(ParquetSplit(file, range(first, group + 1), first_row, 14 * rows, roles))
+            first, first_row, rows = group + 1, first_row + rows, 0
+    details = {"format": "Parquet"} | ({"columns": roles.describe(schema.names)} if roles else {})
+    return Source(file.name, splits, weights=roles.weights if roles else "none", details=details)
+
+
+def text_rows(file: File) -> Iterator[list[str]]:
+    """The rows of a Parquet file as text, with an empty cell for no value."""
+    with _parquet(file) as parquet:
+        for batch in parquet.iter_batches(columns=_without_index(parquet.schema_arrow.names)[:2]):
+            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+                yield ["" if value is None else str(value) for value in row]
+
+
+@contextmanager
+def _parquet(file: File) -> Iterator[Any]:
+    import pyarrow.parquet as pq
+
+    with file.open() as stream:
+        try:
+            yield pq.ParquetFile(pa.BufferReader(stream.read()) if file.compression else stream)
+        except pa.ArrowException as error:
+            raise InputError(f"cannot read {file.name} as Parquet: {error}") from None
+
+
+def _without_index(names: list[str]) -> list[str]:
+    return [name for name in names if not name.startswith("__index_level_")]
+
+
+def _roles(name: str, schema: Any, options: ReadOptions) -> Roles:
+    def numeric(at: int) -> bool:
+        kind = schema.field(at).type
+        return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+
+    usable = [at for at, column in enumerate(schema.names) if _without_index([column])]
+    return choose_roles(name, schema.names, usable, len(schema), numeric, options)
+
+
+def _positions(roles: Roles) -> list[int]:
+    return [at for at in (roles.source, roles.target, roles.weight) if at is not None]
+
+
+def _chunk(name: str, columns: list[Any], first: int) -> Chunk:
+    sources, targets = _ids(name, columns[:2], first)
+    return Chunk(sources, targets, _weights(name, columns[2], first) if columns[2:] else None)
+
+
+def _ids(name: str, columns: list[Any], first: int) -> list[Any]:
+    """The form of the result depends on the columns' types alone, so it is the same for every chunk."""
+    columns = [column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in columns]
+    columns = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in columns]
+    for column in columns:
+        if column.null_count:
+            raise InputError(f"{name}: row {first + column.to_pylist().index(None)} (from 0) has an empty id")
+    kinds = [column.type for column in columns]
+    if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
+        return [number_ids(name, column.to_numpy()) for column in columns]
+    if all(kind in (pa.string(), pa.large_string(), pa.string_view()) for kind in kinds):
+        return [pa.concat_arrays([column.cast(pa.string())]) for column in columns]
+    if any(pa.types.is_nested(kind) for kind in kinds):
+        raise InputError(f"{name} has ids of the type {' and '.join(map(str, kinds))}; choose others with --columns")
+    whole = [pa.types.is_decimal(kind) and kind.scale == 0 for kind in kinds]  # how databases give wide integers
+    return [
+        ids.objects(list(map(int, column.to_pylist())) if integer else column.to_pylist())
+        for column, integer in zip(columns, whole, strict=True)
+    ]
+
+
+def _weights(name: str, column: Any, first: int) -> Any:
+    try:
+        weights = np.array(column.cast(pa.float64(), safe=False))
+    except pa.ArrowException:
+        raise InputError(f"{name} has weights of the type {column.type}, which are not numbers") from None
+    return checked_weights(name, weights, first)
