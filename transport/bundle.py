@@ -75,6 +75,11 @@ class Bundle(Generic[T]):
     def value(self) -> T:
         return self._contents[0]
 
+    @property
+    def classes(self) -> list[type]:
+        """The user's classes that travel with the value."""
+        return list(self._contents[1].values())
+
     def dumps(self, value: Any) -> bytes:
         return self._writer.dumps(value)
 

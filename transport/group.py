@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import time
 import weakref
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -21,6 +22,8 @@ from pregel.transport.launch import LocalLauncher
 T = TypeVar("T")
 Listener = Callable[[int, Any], Any]
 """Gets (rank, event) for each `Comm.tell` and `Comm.ask`. What it returns answers an `ask`."""
+Watch = Callable[[dict[int, str]], None]
+"""Gets, many times a second, what happened to each lost worker so far. It stops the workers by raising."""
 
 MAX_WORKERS = 256
 _POLL_MS = 50
@@ -91,11 +94,17 @@ class Group:
         return self._launcher.pids
 
     def call(
-        self, function: Callable[..., T], *arguments: Any, each: Sequence[Any] = (), listener: Listener | None = None
+        self,
+        function: Callable[..., T],
+        *arguments: Any,
+        each: Sequence[Any] = (),
+        listener: Listener | None = None,
+        watch: Watch | None = None,
     ) -> list[T]:
         """Run `function(comm, *arguments)` on every worker, and return the results by rank.
 
-        `each[rank]`, if given, is one more argument that only that worker gets.
+        `each[rank]`, if given, is one more argument that only that worker gets. Without a `watch`, the first lost
+        worker ends the call; with one, the others may first finish what they can do alone.
         """
         if not self._finalizer.alive:
             raise WorkerError("these workers have been closed; use a loaded graph inside its cluster's `with` block")
@@ -112,7 +121,7 @@ class Group:
                 self._calls += 1
                 for rank, task in enumerate(pickles):
                     self._send(rank, [self._calls, os.getcwd(), [str(entry) for entry in sys.path], task])
-                results, failure = self._gather(listener)
+                results, failure = self._gather(listener, watch or _tolerate_no_loss)
             except BaseException:
                 self.stop()
                 raise
@@ -160,7 +169,7 @@ class Group:
         if self._control is None:
             self._start()
         if not self._introduced:
-            addresses, _ = self._gather(lambda rank, event: None)
+            addresses, _ = self._gather(lambda rank, event: None, _tolerate_no_loss)
             for rank in range(self.size):
                 self._send(rank, addresses)
             self._introduced = True
@@ -171,22 +180,24 @@ class Group:
         try:
             self._control.send(b"worker-%d" % rank, zmq.SNDMORE)
         except zmq.ZMQError:
-            raise WorkerLostError(self._launcher.lost() or f"worker {rank} died") from None
+            raise WorkerLostError(self._launcher.lost().get(rank, f"worker {rank} died")) from None
         wire.send(self._control, frames)
 
-    def _gather(self, listener: Listener) -> tuple[list[Any], BaseException | None]:
+    def _gather(self, listener: Listener, watch: Watch) -> tuple[list[Any], BaseException | None]:
         """Serve the workers until each has finished the call. Of several failures, the lowest rank's is returned."""
         assert self._control is not None
         results: dict[int, Any] = {}
         failures: dict[int, BaseException] = {}
-        grace = _GRACE_POLLS
+        grace, checked = _GRACE_POLLS, time.monotonic()
         while len(results) < self.size:
-            if not self._control.poll(_POLL_MS):
+            ready = self._control.poll(_POLL_MS)
+            if not ready or time.monotonic() - checked > _POLL_MS / 1000:  # a talkative worker must not hide a dead one
+                checked = time.monotonic()
                 grace -= bool(failures)
                 if not grace:
                     raise failures[min(failures)]
-                if reason := self._launcher.lost():
-                    raise WorkerLostError(reason)
+                watch(self._launcher.lost())
+            if not ready:
                 continue
             rank = int(self._control.recv().removeprefix(b"worker-"))
             kind, value = wire.receive(self._control)
@@ -205,6 +216,11 @@ class Group:
                 if kind == "failed":
                     failures[rank] = value
         return [results[rank] for rank in range(self.size)], failures[min(failures)] if failures else None
+
+
+def _tolerate_no_loss(lost: dict[int, str]) -> None:
+    if lost:
+        raise WorkerLostError(lost[min(lost)])
 
 
 def _close(cleanup: ExitStack, owner: int) -> None:

@@ -61,15 +61,16 @@ class LocalLauncher:
     def pids(self) -> list[int]:
         return [worker.pid for worker in self._workers]
 
-    def lost(self) -> str | None:
-        """What happened to a worker that is no longer running, if there is one."""
+    def lost(self) -> dict[int, str]:
+        """What happened to each worker that is no longer running, by rank."""
+        reasons = {}
         for rank, worker in enumerate(self._workers):
             code = worker.poll()
             if code is not None:
                 how = f"was killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
                 hint = " (the system does that when memory runs out)" if code == -signal.SIGKILL else ""
-                return f"worker {rank} died: process {worker.pid} {how}{hint}"
-        return None
+                reasons[rank] = f"worker {rank} died: process {worker.pid} {how}{hint}"
+        return reasons
 
     def stop(self) -> None:
         """Kill the workers, and whatever they started."""
