@@ -1,0 +1,183 @@
+"""A job's input as splits: of text files, of an earlier job's result, or of pairs from Python."""
+
+import math
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Any, Protocol
+
+from pregel.datasets.files import File, LineSplit, expand, line_splits
+from pregel.errors import InputError
+from pregel.mapreduce.records import BLOCK_BYTES, Piece, Scratch, Spooled, record_blocks, thaw
+from pregel.mapreduce.result import Result
+from pregel.mapreduce.task import Attempt, Pair, Task
+from pregel.memory import SpillFile
+from pregel.transport import Bundle
+
+Batch = tuple[Iterable[Any], Sequence[Any]]
+"""The keys and values of some records."""
+Input = File | Result | Iterator[Pair]
+
+TEXT_BLOCK_BYTES = 1 << 18
+_SMALLEST_SPLIT = 1 << 18
+_MOST_PARTITIONS = 256
+
+
+def default_split_bytes(total: int) -> int:
+    """The size and the number of splits grow together: 20 of 5 MB for 100 MB, 2,048 of 512 MB for a terabyte."""
+    return max(_SMALLEST_SPLIT, math.isqrt(total * _SMALLEST_SPLIT))
+
+
+def default_partitions(total: int) -> int:
+    return max(1, min(-(-total // default_split_bytes(total)), _MOST_PARTITIONS))
+
+
+class Split(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def label(self) -> str | None:
+        """The name under which the user gave this input."""
+
+    def batches(self, attempt: Attempt, codecs: Mapping[str, Bundle[Any]]) -> Iterator[Batch]: ...
+
+    def where(self, index: int) -> str:
+        """The place of the split's record at an index from 0, for an error message."""
+
+
+@dataclass(frozen=True)
+class TextSplit:
+    label: str | None
+    lines: LineSplit
+
+    @property
+    def name(self) -> str:
+        return self.lines.name
+
+    def batches(self, attempt: Attempt, codecs: Mapping[str, Bundle[Any]]) -> Iterator[Batch]:
+        before = 0
+        for block in text_blocks(self.lines, attempt.scratch):
+            try:
+                lines = block.decode().split("\n")
+            except UnicodeDecodeError as error:
+                place = self.where(before + block.count(b"\n", 0, error.start))
+                raise InputError(f"{place} is not UTF-8 text; name the encoding, such as cp1252") from None
+            lines.pop()
+            before += len(lines)
+            yield repeat(self.name), lines
+
+    def where(self, index: int) -> str:
+        return f"{self.name}, line {self.lines.line_number(index)}"
+
+
+def text_blocks(lines: LineSplit, scratch: Scratch) -> Iterator[bytes]:
+    """Lines that all end in a bare newline."""
+    for block in lines.blocks(TEXT_BLOCK_BYTES):
+        scratch.tally["bytes_read"] += len(block)
+        if block:
+            yield (block if block.endswith(b"\n") else block + b"\n").replace(b"\r\n", b"\n")
+
+
+@dataclass(frozen=True)
+class PartSplit:
+    """What one task of an earlier job left in a worker's scratch folder."""
+
+    label: str | None
+    name: str
+    writer: str
+    """The job whose codec reads it."""
+
+    def batches(self, attempt: Attempt, codecs: Mapping[str, Bundle[Any]]) -> Iterator[Batch]:
+        return _unpack(chain.from_iterable(map(attempt.scratch.blocks, attempt.task.pieces)), codecs[self.writer])
+
+    def where(self, index: int) -> str:
+        return f"record {index + 1} of {self.name}"
+
+
+@dataclass(frozen=True)
+class PairSplit:
+    """Pairs that the caller holds. They travel with the task."""
+
+    label: str | None
+    blocks: Spooled
+    before: int
+    name = "the pairs given"
+
+    def batches(self, attempt: Attempt, codecs: Mapping[str, Bundle[Any]]) -> Iterator[Batch]:
+        return _unpack(self.blocks, codecs[attempt.plan.id])
+
+    def where(self, index: int) -> str:
+        return f"record {self.before + index + 1} of {self.name}"
+
+
+def _unpack(blocks: Iterable[bytes], codec: Bundle[Any]) -> Iterator[Batch]:
+    for *_, keys, values in map(codec.loads, blocks):
+        yield thaw(keys, codec), thaw(values, codec)
+
+
+def resolve(inputs: Any, owner: object, label: str | None = None) -> list[tuple[str | None, Input]]:
+    """Flatten what a user may give as input. The results of the pipeline `owner` stay where they are."""
+    if isinstance(inputs, str | os.PathLike):
+        return [(label, file) for file in expand(inputs)]
+    if isinstance(inputs, Result):
+        return [(label, inputs if inputs.is_held_by(owner) else iter(inputs))]
+    if isinstance(inputs, Mapping):
+        return [found for name, given in inputs.items() for found in resolve(given, owner, name)]
+    if not isinstance(inputs, Iterable):
+        raise InputError(f"an input must be a path, a job's result or (key, value) pairs, not {inputs!r}")
+    items = iter(inputs)
+    for first in items:
+        if isinstance(first, str | os.PathLike | Result):
+            return [found for given in chain([first], items) for found in resolve(given, owner, label)]
+        return [(label, chain([first], items))]
+    return []
+
+
+def map_tasks(
+    inputs: Sequence[tuple[str | None, Input]],
+    codec: Bundle[Any],
+    split_bytes: int | None,
+    encoding: str | None,
+) -> list[Task]:
+    """The tasks, in the order of the input. Nothing here depends on the workers."""
+    files = [given for _, given in inputs if isinstance(given, File)]
+    text_bytes = split_bytes or default_split_bytes(sum(LineSplit(file).size for file in files))
+    found: list[tuple[int, Sequence[Piece], Split]] = []
+    for label, given in inputs:
+        if isinstance(given, File):
+            splits = line_splits([given.as_text(encoding)], text_bytes)
+            found += [(split.size, (), TextSplit(label, split)) for split in splits]
+        elif isinstance(given, Result):
+            for number, part in enumerate(given.parts):
+                if part.weight:
+                    split = PartSplit(label, f"part {number} from {given.stats.job}", given.id)
+                    found.append((part.weight, [*part.ordered, *part.rest], split))
+        else:
+            found += [(size, (), split) for size, split in _spool(label, given, codec, split_bytes)]
+    return [Task("map", index, *details) for index, details in enumerate(found)]
+
+
+def _spool(
+    label: str | None, pairs: Iterator[Pair], codec: Bundle[Any], split_bytes: int | None
+) -> Iterator[tuple[int, PairSplit]]:
+    file = SpillFile(Path(tempfile.gettempdir()))
+    packed = record_blocks(map(_pair, pairs), codec, min(split_bytes or BLOCK_BYTES, BLOCK_BYTES), lambda: None)
+    blocks = [(file.append(codec.dumps(columns)), len(columns[0]), weight) for columns, weight in packed]
+    split_bytes = split_bytes or default_split_bytes(sum(weight for *_, weight in blocks))
+    split, size, before = PairSplit(label, Spooled(file), 0), 0, 0
+    for extent, count, weight in blocks:
+        split.blocks.extents.append(extent)
+        size, before = size + weight, before + count
+        if size >= split_bytes or extent is blocks[-1][0]:
+            yield size, split
+            split, size = PairSplit(label, Spooled(file), before), 0
+
+
+def _pair(item: Any) -> Pair:
+    if not isinstance(item, tuple | list) or len(item) != 2:
+        raise InputError(f"input from Python must be (key, value) pairs, not {item!r:.80}")
+    return item[0], item[1]

@@ -1,0 +1,128 @@
+"""An output folder: a `part-NNNNN` file from each task, then `_SUCCESS`.
+
+Workers write their own parts under `_temporary`, and the caller renames those of the committed attempts.
+"""
+
+import contextlib
+import json
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+from pregel.datasets.files import _URL, _filesystem, _public
+from pregel.errors import InputError
+
+
+class OutputFolder:
+    """A folder on a file system that the caller and the workers share."""
+
+    def __init__(self, name: str, path: str) -> None:
+        self.name = name
+        self._path = path
+
+    @staticmethod
+    def at(location: str | os.PathLike[str]) -> "OutputFolder":
+        name = os.fspath(location)
+        return _RemoteFolder(name) if _URL.match(name) else OutputFolder(name, str(Path(name).expanduser().absolute()))
+
+    def check(self) -> None:
+        with self._writing():
+            if self._exists():
+                raise InputError(f"the output folder {self.name} already exists; remove it or choose another name")
+
+    def create(self) -> None:
+        self.check()
+        with self._writing():
+            self._make(self._path)  # of two jobs that race for a local folder, one fails here
+            self._make(f"{self._path}/_temporary")
+
+    @contextlib.contextmanager
+    def stage(self, attempt: str) -> Iterator[IO[bytes]]:
+        with self._writing(), self._open(f"{self._path}/_temporary/{attempt}") as stream:
+            yield stream
+
+    def commit(self, attempts: Sequence[str]) -> None:
+        with self._writing():
+            for number, attempt in enumerate(attempts):
+                self._move(f"{self._path}/_temporary/{attempt}", f"{self._path}/part-{number:05}")
+            self._remove(f"{self._path}/_temporary")
+            self._open(f"{self._path}/_SUCCESS").close()
+
+    def abort(self) -> None:
+        """Remove the folder that `create` made."""
+        with contextlib.suppress(OSError):
+            self._remove(self._path)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise InputError(f"cannot write {self.name}: {error.strerror or error}") from None
+
+    def _exists(self) -> bool:
+        return os.path.lexists(self._path)
+
+    def _make(self, path: str) -> None:
+        os.makedirs(path)
+
+    def _open(self, path: str) -> IO[bytes]:
+        return open(path, "wb")
+
+    def _move(self, path: str, target: str) -> None:
+        os.rename(path, target)
+
+    def _remove(self, path: str) -> None:
+        shutil.rmtree(path)
+
+
+class _RemoteFolder(OutputFolder):
+    """A folder at a URL. An object store renames by copying on the server, so no part passes through the caller."""
+
+    def __init__(self, url: str) -> None:
+        self._system, path = _filesystem(url)
+        super().__init__(_public(url), path.rstrip("/"))
+
+    def _exists(self) -> bool:
+        return bool(self._system.get_file_info(self._path).type.name != "NotFound")
+
+    def _make(self, path: str) -> None:
+        self._system.create_dir(path)
+
+    def _open(self, path: str) -> IO[bytes]:
+        stream: IO[bytes] = self._system.open_output_stream(path, compression=None)
+        return stream
+
+    def _move(self, path: str, target: str) -> None:
+        self._system.move(path, target)
+
+    def _remove(self, path: str) -> None:
+        self._system.delete_dir(path)
+
+
+def text_lines(pairs: Iterable[tuple[Any, Any]]) -> Iterator[bytes]:
+    """`key<TAB>value` lines, some at a time. Text is written as it is, unless it would break the line apart."""
+    lines: list[str] = []
+    size = 0
+    for key, value in pairs:
+        if type(key) is not str or "\t" in key or "\n" in key or "\r" in key:
+            key = _cell(key, "\t\n\r")
+        if type(value) is not str or "\n" in value or "\r" in value:
+            value = _cell(value, "\n\r")
+        lines.append(line := f"{key}\t{value}\n")
+        size += len(line)
+        if size > 1 << 16:
+            yield "".join(lines).encode(errors="backslashreplace")
+            lines, size = [], 0
+    yield "".join(lines).encode(errors="backslashreplace")
+
+
+def _cell(value: Any, separators: str) -> str:
+    if value is None or type(value) in (int, float):
+        return "" if value is None else repr(value)
+    from pregel.datasets.writers import _plain
+
+    text = str(_plain(value))
+    return json.dumps(text, ensure_ascii=False) if any(map(text.__contains__, separators)) else text
