@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import marshal
 import pickle
 import site
 import sys
@@ -9,7 +10,7 @@ import sysconfig
 import threading
 from collections.abc import Iterator
 from functools import cached_property
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
@@ -94,6 +95,8 @@ class _Recorder(cloudpickle.Pickler):  # type: ignore[misc]
         self.classes: list[type] = []
 
     def reducer_override(self, item: Any) -> Any:
+        if isinstance(item, CodeType):  # cloudpickle drops the file's name, which a traceback needs
+            return marshal.loads, (marshal.dumps(item),)
         reduced = super().reducer_override(item)
         if isinstance(item, type) and reduced is not NotImplemented:
             self.classes.append(item)
