@@ -21,11 +21,10 @@ from pregel.mapreduce.result import Result, Stats
 from pregel.mapreduce.schedule import MOST_DEATHS, Scheduler
 from pregel.mapreduce.task import Outcome, Plan, Program, Task
 from pregel.memory import SpillFile, budget
+from pregel.progress import Progress, ignore
 from pregel.transport import Bundle, Group, usable_cores
 
 Location = str | os.PathLike[str]
-Progress = Callable[[str, str, int, int], None]
-"""Gets the job's name, `map` or `reduce`, and how many of that phase's tasks are done out of how many."""
 
 
 class Pipeline:
@@ -36,7 +35,7 @@ class Pipeline:
         workers: int | None = None,
         memory: int | str | None = None,
         cluster: Any = None,
-        progress: Progress | None = None,
+        progress: Progress = ignore,
     ) -> None:
         if cluster is not None and workers is not None:
             raise InputError("give workers or a cluster, not both")
@@ -77,7 +76,7 @@ class Pipeline:
         params: Mapping[str, Any] | None = None,
     ) -> Result:
         """Run a job, or a list of jobs of which each reads the result of the one before."""
-        jobs: list[JobLike] = list(job) if isinstance(job, Sequence) and not isinstance(job, str) else [job]  # type: ignore[list-item]
+        jobs: list[JobLike] = list(job) if isinstance(job, Sequence) and not isinstance(job, str) else [job]
         params = dict(params or {})
         if not jobs:
             raise InputError("the list of jobs is empty")
@@ -144,6 +143,9 @@ class Pipeline:
         tally, counters = Counter[str](), Counter[str]()
         if output:
             output.create()
+        self._progress(
+            {"event": "running", "program": program.name, "mode": "interpreted", "workers": self.group.workers}
+        )
         self._folders.add(plan.result_folder)
         try:
             outcomes = self._phase(plan, maps, tally, counters)
@@ -173,8 +175,9 @@ class Pipeline:
             if isinstance(report, worker.Broken):
                 raise WorkerError(f"worker {rank} could not move records: {report.reason}")
             order = scheduler.order(rank, report, time.monotonic())
-            if self._progress and (isinstance(report, Outcome) or not scheduler.committed):
-                self._progress(plan.program.name, tasks[0].kind, len(scheduler.committed), len(tasks))
+            if isinstance(report, Outcome):
+                counts = {"done": len(scheduler.committed), "total": len(tasks)}
+                self._progress({"event": "tasks", "job": plan.program.name, "phase": tasks[0].kind, **counts})
             return order
 
         def watch(lost: dict[int, str]) -> None:

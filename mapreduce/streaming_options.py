@@ -60,9 +60,9 @@ OLD_NAMES = {
 }
 _HADOOPS = re.compile(r"(mapred|mapreduce|stream|textinputformat)\.")
 _HARMLESS = re.compile(  # settings of a cluster's resources and bookkeeping
-    r".*\.(name|queuename|priority|tags|mb|vcores|opts|timeout|maxattempts|attempts|percent|factor|codec|level"
-    r"|completedmaps|completed\.maps|limit|parallelcopies|recursive|map\.output\.compress|compress\.map\.output)"
-    r"|.*\.compress(ion)?\.type|mapreduce\.job\.(acl|ubertask|counters|jvm)\b.*"
+    r"[^=]*\.(name|queuename|priority|tags|mb|vcores|opts|timeout|maxattempts|attempts|percent|factor|codec|level"
+    r"|completedmaps|completed\.maps|limit|parallelcopies|recursive|map\.output\.compress|compress\.map\.output)=.*"
+    r"|[^=]*\.compress(=false|(ion)?\.type=.*)|mapreduce\.job\.(acl|ubertask|counters|jvm)\b.*"
 )
 
 
@@ -100,7 +100,7 @@ def parse(arguments: Sequence[str]) -> Options:
         _java_class(f"-{name}", single.get(name), supported)
     reducers = ["0"] if single.get("reducer") == "NONE" else flags["numReduceTasks"]
     properties = _properties([*flags["D"], *flags["jobconf"], *(f"mapreduce.job.reduces={n}" for n in reducers)])
-    commands = {
+    commands: dict[str, list[str]] = {
         role: split_command(single[role], f"-{role}")
         for role in ("mapper", "combiner", "reducer")
         if role in single and not _is_identity(f"-{role}", single[role])
@@ -165,9 +165,8 @@ def _properties(assignments: Sequence[str]) -> dict[str, str]:
             least = 1 if name.startswith("stream.") else 0
             if not value.isdecimal() or int(value) < least:
                 raise InputError(f"{given} must be a whole number from {least}, not {value!r}")
-        elif default is None and _HADOOPS.match(name) and not _HARMLESS.fullmatch(name):
-            if not (name.endswith(".compress") and value.lower() == "false"):
-                raise InputError(f"the property {given} is not supported, and ignoring it could change the result")
+        elif default is None and _HADOOPS.match(name) and not _HARMLESS.fullmatch(f"{name}={value.lower()}"):
+            raise InputError(f"the property {given} is not supported, and ignoring it could change the result")
         properties[name] = value
     return properties
 
