@@ -6,7 +6,7 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from pregel.datasets.cells import SPACE, BadRow, show
 from pregel.datasets.columns import simplify
 from pregel.datasets.edgelist import check_numbered
 from pregel.datasets.files import File, LineSplit, line_splits
-from pregel.datasets.objects import check_vertex_count
+from pregel.datasets.limits import check_vertex_count
 from pregel.datasets.source import Chunk, ReadOptions, Source
 from pregel.errors import InputError
 
@@ -31,6 +31,11 @@ class AdjacencySplit:
     """What separates the neighbours, where they share the second cell as in `id<TAB>a,b,c`."""
     colon: bool
     skip: int
+    brackets: bool
+    """Whether the neighbours are written as `[a, b]`."""
+    paired: bool
+    """Whether each neighbour is `id:weight`."""
+    weighted: bool
 
     @property
     def size(self) -> int:
@@ -39,59 +44,75 @@ class AdjacencySplit:
     def chunks(self) -> Iterator[Chunk]:
         return cells.parse_blocks(self.lines, self._read, self.skip)
 
+    def split_row(self, row: list[str]) -> tuple[str, list[str]]:
+        if self.colon:
+            row = [row[0].removesuffix(":"), *row[1 + (row[1:2] == [":"]) :]]
+        neighbors = row[1:]
+        if self.inner:
+            neighbors = [part.strip(cells.PADDING) for cell in neighbors for part in cell.split(self.inner)]
+        if self.brackets:
+            neighbors = [cell.strip("[]'\"") for cell in neighbors]
+        return row[0], list(filter(None, neighbors))
+
     def _read(self, block: bytes) -> Chunk:
-        vertices, counts, targets = [], [], []
+        vertices, counts, targets, weights = [], [], [], []
         for index, row in cells.rows(cells.decode(block), self.delimiter):
-            if self.colon:
-                row = [row[0].removesuffix(":"), *row[1 + (row[1:2] == [":"]) :]]
-            if not row[0]:
-                raise BadRow(index, "the id is empty")
-            neighbors = row[1:]
-            if self.inner:
-                neighbors = [part.strip(cells.PADDING) for cell in neighbors for part in cell.split(self.inner)]
-            neighbors = list(filter(None, neighbors))
-            cells.check_text(index, row[0], " ".join(neighbors))
-            vertices.append(row[0])
+            vertex, neighbors = self.split_row(row)
+            if self.paired:
+                pairs = [cell.rpartition(":") for cell in neighbors]
+                neighbors = [target for target, _, _ in pairs]
+                weights += [cells.to_weight(index, weight) for _, _, weight in pairs if self.weighted]
+            if not vertex or not all(neighbors):
+                raise BadRow(index, "a neighbour is not written as id:weight" if vertex else "the id is empty")
+            cells.check_text(index, vertex, " ".join(neighbors))
+            vertices.append(vertex)
             counts.append(len(neighbors))
             targets += neighbors
-        sources = [vertex for vertex, count in zip(vertices, counts, strict=True) for _ in range(count)]
         vertex_ids, target_ids = ids.text_ids(vertices, targets)
-        source_ids = np.repeat(vertex_ids, counts) if isinstance(vertex_ids, np.ndarray) else ids.strings(sources)
-        return Chunk(source_ids, target_ids, vertices=vertex_ids)
+        if isinstance(vertex_ids, np.ndarray):
+            source_ids = np.repeat(vertex_ids, counts)
+        else:
+            source_ids = ids.strings([id for id, count in zip(vertices, counts, strict=True) for _ in range(count)])
+        return Chunk(source_ids, target_ids, np.array(weights, np.float64) if self.weighted else None, vertex_ids)
 
 
 def plan_adjacency(file: File, head: str, options: ReadOptions) -> Source:
-    lines = [row[0] for _, row in cells.first_rows(head.replace('"', "'"), "\n")]
-    tabbed = [row for _, row in cells.first_rows(head, "\t")]
-    inner = None
-    if options.delimiter:
-        delimiter = cells.find_delimiter(head, options.delimiter)
-    elif any(len(row) > 1 for row in tabbed):
-        delimiter = "\t"
-        pairs = all(len(row) <= 2 for row in tabbed)
-        if pairs and any("," in row[-1] for row in tabbed if len(row) == 2):
-            inner = ","
-        elif not any(" " in row[0] for row in tabbed if len(row) > 1):
-            spaced = {cell for row in tabbed for cell in row[1:] if " " in cell}
-            vertices = {row[0] for row in tabbed}
-            if any(all(word in vertices or word.isdigit() for word in cell.split()) for cell in spaced):
-                delimiter = SPACE
-    elif any(re.match(r"[^\s,]+:?\s+[^\s,]+,", line) for line in lines) and not any(
-        re.match(r"[^\s,]+,", line) for line in lines
-    ):
-        delimiter, inner = SPACE, ","
-    else:
-        longer = [line for line in lines if re.search(r"[\s,;]", line)]
-        delimiter = next((mark for mark in ";," if 2 * sum(mark in line for line in longer) > len(longer)), SPACE)
-    table = cells.first_rows(head, delimiter)
-    if delimiter in "\t " and all(ids.PLAIN_INTEGER.fullmatch(row[0]) for _, row in table):
-        inner = ","  # no comma need show in the first rows
-    colon = bool(table) and all(row[0].endswith(":") or row[1:2] == [":"] for _, row in table)
-    named = bool(table) and bool(_HEADER.fullmatch(" ".join(map(simplify, table[0][1]))))
-    skip = table[0][0] + 1 if table and (named if options.header is None else options.header) else 0
-    splits = [AdjacencySplit(lines, delimiter, inner, colon, skip) for lines in line_splits([file])]
+    delimiter = cells.find_delimiter(head, options.delimiter) if options.delimiter else _find_delimiter(head)
+    found = cells.first_rows(head, delimiter)
+    named = bool(found) and bool(_HEADER.fullmatch(" ".join(map(simplify, found[0][1][:3]))))
+    skip = found[0][0] + 1 if found and (named if options.header is None else options.header) else 0
+    table = [row for _, row in found[bool(skip) :]]
+    # Commas separate neighbours unless they are part of names, which the vertices would show.
+    lists = not any("," in row[0] for row in table) and (
+        all(len(row) <= 2 for row in table) or (delimiter == SPACE and '"' not in head.replace('["', "["))
+    )
+    colon = bool(table) and all(row[0].endswith(":") or row[1:2] == [":"] for row in table)
+    brackets = bool(table) and all(row[-1].endswith("]") and not row[0].endswith("]") for row in table)
+    split = AdjacencySplit(
+        LineSplit(file), delimiter, "," if lists or brackets else None, colon, skip, brackets, False, False
+    )
+    rows = list(map(split.split_row, table))
+    neighbors = [cell for _, listed in rows for cell in listed]
+    if neighbors and not any(":" in vertex for vertex, _ in rows):
+        paired = all(":" in cell and cells.is_number(cell.rpartition(":")[2]) for cell in neighbors)
+        split = replace(split, paired=paired, weighted=paired and options.weighted is not False)
     details = {"format": "adjacency list", "delimiter": cells.DELIMITER_NAMES.get(delimiter, delimiter)}
-    return Source(file.name, splits, details=details)
+    splits = [replace(split, lines=lines) for lines in line_splits([file])]
+    return Source(file.name, splits, weights="named" if split.weighted else "none", details=details)
+
+
+def _find_delimiter(head: str) -> str:
+    """What follows the first id of a line. Rows differ in width, so they cannot be compared as an edge list's are."""
+    tabbed = [row for _, row in cells.first_rows(head, "\t")]
+    if any(len(row) > 1 for row in tabbed):
+        vertices = {row[0] for row in tabbed}
+        spaced = [cell.split() for row in tabbed for cell in row[1:] if " " in cell and cell not in vertices]
+        lists = any(all(word in vertices or word.isdigit() for word in words) for words in spaced)
+        return SPACE if lists and not any(" " in row[0] for row in tabbed if len(row) > 1) else "\t"
+    lines = [row[0] for row in tabbed if re.search(r"[\s,;]", row[0])]
+    if all(re.match(r"[^\s,;]+\s", line) for line in lines):
+        return SPACE
+    return next((mark for mark in ";," if 2 * sum(mark in line for line in lines) > len(lines)), SPACE)
 
 
 def lists_neighbors(head: str) -> bool:
@@ -179,7 +200,9 @@ class MetisSplit:
 
         def read(block: bytes) -> Chunk:
             nonlocal vertex, listed, loops, balance
-            sources, targets, weights = [], [], []
+            sources: list[int] = []
+            targets: list[int] = []
+            weights = []
             for index, line in enumerate(cells.decode(block).split("\n")[:-1]):
                 row = line.split()
                 if row and row[0].startswith(("%", "#")):

@@ -24,8 +24,8 @@ _SNAP_ALIASES = {"ego-Facebook": "facebook_combined", "ego-Twitter": "twitter_co
 _SNAP_COMMUNITIES = {"com-LiveJournal": "lj"} | {
     f"com-{name}": name.lower() for name in ("Amazon", "DBLP", "Friendster", "Orkut", "Youtube")
 }
-SNAP_UNDIRECTED = {"ego-Facebook", "facebook_combined"}
-"""Those whose files do not say so."""
+UNMARKED_UNDIRECTED = {"snap:ego-Facebook", "snap:facebook_combined"}
+"""Undirected graphs whose files do not say so."""
 
 
 def sample(name: str) -> Any:
@@ -54,9 +54,9 @@ def snap(name: str) -> Path:
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}; XDG_CACHE_HOME moves the cache") from None
         with atomic(path) as stream:
-            download(url, stream)
+            download(url, stream, f"snap:{name}")
             stream.flush()
             with open(stream.name, "rb") as written:
                 if written.read(2) != b"\x1f\x8b":  # such as a proxy's login page, which must not be kept
-                    raise InputError(f"cannot download {url}: the answer is not a gzip file")
+                    raise InputError(f"cannot download snap:{name}: the answer is not a gzip file")
     return path

@@ -9,7 +9,9 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import TypeAlias, TypeVar
 
-from pregel.datasets.files import LONGEST_LINE, File, LineSplit
+from pregel.datasets.columns import named_ends
+from pregel.datasets.files import File, LineSplit
+from pregel.datasets.limits import LONGEST_LINE, MOST_COLUMNS
 from pregel.datasets.writers import FORMULA
 from pregel.errors import InputError
 
@@ -23,6 +25,9 @@ PADDING = " \t\r\xa0\ufeff"
 DELIMITER_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "pipe", SPACE: "space"}
 
 _HEAD_BYTES = 1 << 16
+_LONGEST_IN_HEAD = 2 << 20
+_QUOTED = re.compile(r'(?<![^\s,;|])"((?:[^"]++|"")*+)"(?![^\s,;|])')
+MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "\\n", "#n/a", "inf", "-inf", "infinity"}
 _GAP = re.compile("[ \t\xa0]+")
 _DATA_LINE = re.compile(r"^[ \t]*[^\s#%]", re.MULTILINE)
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
@@ -83,9 +88,11 @@ def head(file: File) -> str:
     for block in LineSplit(file).blocks(_HEAD_BYTES):
         parts.append(decode(block))
         lines += len(_DATA_LINE.findall(parts[-1]))
-        if lines >= 20:
+        if lines >= 20 or len(block) > _LONGEST_IN_HEAD or b"\0" in block:
             break
     text = "".join(parts)
+    if len(text) - len(text.rstrip("\n").rpartition("\n")[0]) > _LONGEST_IN_HEAD:
+        text = text[: text.rstrip("\n").rfind("\n") + _LONGEST_IN_HEAD]
     if "\0" in text:
         raise InputError(
             f"{file.name} is not text or any other format known here; "
@@ -116,11 +123,9 @@ def show(text: str) -> str:
 def rows(text: str, delimiter: str, most: int = 0) -> Iterator[Row]:
     """The rows that are neither comments nor empty. With `most`, the cell of that number takes the rest of its line."""
     padding = PADDING.replace("\t", "") if delimiter == "\t" else PADDING
-    end = -1
+    end, resume = -1, 0
     for index, line in enumerate(text.split("\n")):
         start, end = end + 1, end + 1 + len(line)
-        if index == 0:
-            resume = 0
         if start < resume or line.lstrip(PADDING)[:1] in "#%":
             continue
         if '"' in line:
@@ -140,7 +145,7 @@ def rows(text: str, delimiter: str, most: int = 0) -> Iterator[Row]:
                 yield index, cells
 
 
-def first_rows(text: str, delimiter: str, most: int = 0, count: int = 1000) -> list[Row]:
+def first_rows(text: str, delimiter: str, most: int = MOST_COLUMNS + 1, count: int = 1000) -> list[Row]:
     """Rows to judge a file by. A bad one ends them, and is reported when the file is read."""
     found: list[Row] = []
     try:
@@ -221,10 +226,20 @@ def find_delimiter(text: str, given: str | None = None) -> str:
         if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n':
             raise InputError(f"the delimiter must be one punctuation mark, 'tab' or 'space', not {given!r}")
         return delimiter
+    text = _QUOTED.sub(lambda cell: "'" + re.sub(r'[\s,;|"]', "_", cell[1]), text)
     tables = {mark: [cells for _, cells in first_rows(text, mark, count=200)] for mark in DELIMITER_NAMES}
     spaced = tables.pop(SPACE)
     shares = {mark: _share(len(cells) > 1 for cells in table) for mark, table in tables.items()}
-    best = max(shares, key=lambda mark: (_agreement(tables[mark]) > 0.8, shares[mark] > 0.5, shares[mark] == 0.5))
+
+    def merit(mark: str) -> tuple[bool, ...]:
+        table, share = tables[mark], shares[mark]
+        named = share >= 0.5 and any(named_ends(row[:100]) for row in table[:5])
+        linked = share == max(shares.values()) and not {row[0] for row in table}.isdisjoint(
+            row[1] for row in table if row[1:]
+        )
+        return named, share > 0.5, linked, _agreement(table) > 0.8, share == 0.5
+
+    best = max(shares, key=merit)  # a tie goes to the mark that is least likely to be part of a name
     if shares[best] < 0.5 or (shares[best] == 0.5 and _agreement(spaced) == 1 and best == "\t"):
         return SPACE
     if best == "\t":

@@ -9,8 +9,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pregel.datasets import cells, ids
+from pregel.datasets.columns import Weights
 from pregel.datasets.files import File, LineSplit
-from pregel.datasets.objects import check_vertex_count, from_networkx
+from pregel.datasets.limits import check_vertex_count
+from pregel.datasets.objects import from_networkx
 from pregel.datasets.source import Chunk, ReadOptions, Source
 from pregel.errors import InputError
 
@@ -19,13 +21,14 @@ TITLES = {"graphml": "GraphML", "gml": "GML", "gexf": "GEXF", "pajek": "Pajek"}
 _DIRECTED = {
     "graphml": rb"""edgedefault\s*=\s*["']directed""",
     "gexf": rb"""defaultedgetype\s*=\s*["']directed""",
-    "gml": rb"(?<![\w\"])directed\s+1\b(?![^\n\"]*\"[ \t]*\r?\n)",
-    "pajek": rb"(?im)^[ \t]*\*(arcs(list)?[^\n]*\s+[^*\s]|matrix)",
+    "gml": rb"\bdirected\s+1\b",
+    "pajek": rb"(?im)^[ \t]*\*(arcs[^\n]*+(\s*+[%#][^\n]*+)*+\s++[^*]|matrix)",
 }
+_GML_EDGE = rb"\bedge\s*\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+(?:\[[^\]]*+\][^\[\]]*+)*+\])*+\])*?\b%s\s"
 _WEIGHTS = {
-    "graphml": rb"""(?i)<key(?=[^>]*attr\.name\s*=\s*["']weight["'])(?![^>]*for\s*=\s*["'](node|graph))""",
-    "gexf": rb"<edge\s[^>]*\bweight\s*=",
-    "gml": rb"\bedge\s*\[[^\[\]]*(\[[^\]]*\][^\[\]]*)*?\s(weight|value)\s+[-+.\d]",
+    "graphml": rb"""(?i)<key(?=[^<>]*attr\.name\s*=\s*["']weight["'])(?![^<>]*for\s*=\s*["'](node|graph))""",
+    "gexf": rb"<edge\s[^<>]*\bweight\s*=",
+    "gml": _GML_EDGE % b"(?i:weight)",
     "pajek": rb"(?im)^[ \t]*\*matrix|^[ \t]*\*(arcs|edges)\b[^*]*?\n[ \t]*\d+[ \t]+\d+[ \t]+[-+.\d]",
 }
 
@@ -35,6 +38,7 @@ class DocumentSplit:
     file: File
     format: str
     options: ReadOptions
+    directed: bool
 
     @property
     def size(self) -> int:
@@ -52,12 +56,16 @@ class DocumentSplit:
             raise InputError(f"cannot read {self.file.name} as {TITLES[self.format]}: {problem:.300}") from None
         import networkx as nx
 
+        if graph.is_directed() != self.directed and self.options.directed is None:
+            raise InputError(f"{self.file.name} states its direction unclearly; give --directed or --undirected")
         # Ids follow the rule for text files, whatever type the parser gave them.
         names = list(map(str, graph))
         if len(set(names)) < len(names):
             raise InputError(f"{self.file.name} has two vertices with the same id")
         plain = all(map(ids.PLAIN_INTEGER.fullmatch, names))
         graph = nx.relabel_nodes(graph, dict(zip(graph, map(int, names) if plain else names, strict=True)))
+        for _, data in graph.nodes(data=True):
+            data.update(graph.graph.get("node_default", {}) | data)
         default = graph.graph.get("edge_default", {}).get("weight")
         for *_, data in graph.edges(data=True):
             others = [value for key, value in data.items() if key.lower() == "weight"]
@@ -134,11 +142,12 @@ def _parse_pajek(name: str, text: str) -> Any:
 def plan_document(file: File, format: str, options: ReadOptions) -> Source:
     """Direction and weights may be stated anywhere in these files, so the text is searched but not parsed."""
     text_file = file.as_text(options.encoding)
-    directed = weighted = multigraph = False
+    directed = weighted = valued = multigraph = False
     tail = b""
     section = b""
     for block in LineSplit(text_file).blocks():
-        text = section + tail + block
+        text = section + tail + (re.sub(rb'"[^"\n]*"|#.*', b'""', block) if format == "gml" else block)
+        valued = valued or (format == "gml" and bool(re.search(_GML_EDGE % b"value" + rb"\s*[-+.\d]", text)))
         directed = directed or bool(re.search(_DIRECTED[format], text))
         weighted = weighted or bool(re.search(_WEIGHTS[format], text))
         multigraph = multigraph or (format == "gml" and bool(re.search(rb"\bmultigraph\s+1", text)))
@@ -147,8 +156,9 @@ def plan_document(file: File, format: str, options: ReadOptions) -> Source:
             for count in re.findall(rb"(?i)\*vertices\s+(\d{1,30})", block):
                 check_vertex_count(file.name, int(count))
         else:
-            tail = block[-4096:]
-    weighted = weighted and options.weighted is not False
-    split = DocumentSplit(text_file, format, replace(options, weighted=weighted))
-    details = {"format": TITLES[format]}
-    return Source(file.name, [split], directed, True, "named" if weighted else "none", multigraph, details)
+            tail = text[-4096:]
+    weights: Weights = "none"
+    if (weighted or valued) and options.weighted is not False:
+        weights = "named" if weighted or options.weighted else "unnamed"  # GML's `value` may measure anything
+    split = DocumentSplit(text_file, format, replace(options, weighted=weights != "none"), directed)
+    return Source(file.name, [split], directed, True, weights, multigraph, {"format": TITLES[format]})

@@ -9,9 +9,8 @@ from typing import IO
 from pregel.errors import InputError
 
 
-def download(url: str, target: IO[bytes]) -> None:
-    """Copy the whole body into `target`, or fail."""
-    name = url.split("?")[0]  # a signed URL's query is a secret
+def download(url: str, target: IO[bytes], name: str) -> None:
+    """Copy the whole body into `target`, or fail. Messages give the `name`, since a URL may hold secrets."""
     try:
         with urllib.request.urlopen(url, timeout=60) as response:
             size = response.length
@@ -25,7 +24,9 @@ def download(url: str, target: IO[bytes]) -> None:
                     shutil.copyfileobj(body, target)
             else:
                 shutil.copyfileobj(response, target)
-    except (OSError, ValueError, http.client.HTTPException) as error:
+    except (ValueError, http.client.InvalidURL):
+        raise InputError(f"cannot download {name}: the URL is malformed, or holds a password") from None
+    except (OSError, http.client.HTTPException) as error:
         raise InputError(f"cannot download {name}: {error}") from None
     if size and target.tell() != size:
         raise InputError(f"cannot download {name}: the connection closed after {target.tell():,} of {size:,} bytes")

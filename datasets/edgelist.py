@@ -17,6 +17,7 @@ from pregel.datasets import cells, ids
 from pregel.datasets.cells import SPACE, BadRow, show
 from pregel.datasets.files import LineSplit
 from pregel.datasets.layout import Layout, is_saved_comment
+from pregel.datasets.limits import MOST_COLUMNS
 from pregel.datasets.source import Chunk
 
 _WORTH_ARROW = 1 << 16  # below this, importing it takes longer than Python needs
@@ -55,11 +56,11 @@ def read_rows(block: bytes, layout: Layout) -> Chunk:
     text = cells.decode(block)
     suspect = not text.isascii() or "\0" in text
     sources, targets, weights = [], [], []
-    for index, row in cells.rows(text, layout.delimiter, 3 if layout.dicts else 0):
+    for index, row in cells.rows(text, layout.delimiter, 3 if layout.dicts else MOST_COLUMNS + 1):
         if row == header or is_saved_comment(row):  # files that were joined repeat their header
             continue
         if len(row) != layout.width:
-            _check_width(index, row, layout)
+            row = _fit_width(index, row, layout)
         source, target = row[roles.source], row[roles.target]
         if not source or not target:
             raise BadRow(index, f"the {'target' if source else 'source'} is empty")
@@ -85,16 +86,21 @@ def check_numbered(index: int, vertices: list[str], count: int) -> None:
             raise BadRow(index, f"{show(vertex)} is not one of the vertices 1 to {count:,} that the header declares")
 
 
-def _check_width(index: int, row: list[str], layout: Layout) -> None:
+def _fit_width(index: int, row: list[str], layout: Layout) -> list[str]:
+    """A row of unusual width, if it is still plainly one edge."""
+    if layout.delimiter == "\t":
+        words = " ".join(row).split(maxsplit=layout.width)
+        if len(words) == layout.width and all(map(cells.is_number, words)) and all(row[: layout.width]):
+            return words  # numbers with spaces where other rows have tabs
     extra = [cell for cell in row[layout.widest :] if cell] if layout.widest else []
     if len(row) >= layout.narrowest and (not extra or extra[0].startswith("#")):
-        return
+        return row
     problem = f"expected {layout.width} columns and found {len(row)} in {show(layout.delimiter.join(row))}"
     if layout.vertex_count is None and not layout.header:
         problem += "; for lists of neighbours give --format adjacency"
-        if len(row) > 1 and layout.delimiter == SPACE:
-            problem += ", and to ignore other columns --columns 1,2"
-    elif extra:
+        if len(row) > 1 and layout.narrowest == layout.width:
+            problem += ", and to use two columns alone --columns 1,2"
+    elif extra and layout.header:
         problem += "; a cell that holds the delimiter needs quotes"
     raise BadRow(index, problem)
 

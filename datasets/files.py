@@ -21,6 +21,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
+from pregel.datasets.limits import LONGEST_LINE
 from pregel.errors import InputError
 
 Location: TypeAlias = str | os.PathLike[str]
@@ -28,7 +29,6 @@ Scratch: TypeAlias = Callable[[], Path]
 
 BLOCK_BYTES = 2 << 20
 SPLIT_BYTES = 12 << 20
-LONGEST_LINE = 256 << 20
 
 _URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 _MAGIC = {
@@ -55,8 +55,7 @@ class File:
     @property
     def suffix(self) -> str:
         """The ending that names the format: `.csv` for `Edges.CSV.gz`."""
-        name = self.name.split("?")[0] if _URL.match(self.name) else self.name
-        return Path(re.sub(r"\.(gz|bz2|zstd?|xz)$", "", name.lower())).suffix
+        return Path(re.sub(r"\.(gz|bz2|zstd?|xz)$", "", self.name.lower())).suffix
 
     @property
     def splittable(self) -> bool:
@@ -184,7 +183,9 @@ def expand(inputs: Location | Iterable[Location], scratch: Scratch | None = None
         try:
             found = _find(name, scratch or _folder_until_exit)
         except OSError as error:
-            raise InputError(f"cannot read {name}: {error.strerror or error}") from None
+            raise InputError(
+                f"cannot read {_public(name) if _URL.match(name) else name}: {error.strerror or error}"
+            ) from None
         if not found:
             raise InputError(f"there are no files to read in {name}")
         files += [replace(file, compression=_compression(file.start(16))) for file in found]
@@ -198,8 +199,8 @@ def _find(name: str, scratch: Scratch) -> list[File]:
         from pregel.datasets.download import download
 
         with tempfile.NamedTemporaryFile(dir=scratch(), delete=False) as copy:
-            download(name, copy)
-        return [_local(name.split("?")[0], copy.name)]
+            download(name, copy, _public(name))
+        return [_local(_public(name), copy.name)]
     if _URL.match(name):
         return _remote(name)
     path = os.path.expanduser(name)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pregel.datasets.objects import MOST_VERTICES, check_fits
+from pregel.datasets.limits import MOST_VERTICES, check_fits
 from pregel.datasets.writers import check_output, write_table
 from pregel.errors import InputError
 

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import itertools
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pregel.datasets import cells
 from pregel.datasets.cells import SPACE, Row, is_number
 from pregel.datasets.columns import Roles, choose_roles, find_column, named_ends, names_weight, wanted_columns
 from pregel.datasets.files import File
+from pregel.datasets.limits import MOST_COLUMNS
 from pregel.datasets.source import ReadOptions
 from pregel.errors import InputError
 
 _TITLE_ROWS = 30
-_MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "\\n", "#n/a", "inf", "-inf", "infinity"}
+_ID_COLUMN = re.compile(r"[_ ](?i:id|name)$|[a-z](Id|ID|Name)$")
 _DICT = re.compile(r"\{(\}|['\"].*\})")
 
 
@@ -64,11 +65,19 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
     if not table:
         return Layout(delimiter) if '"' in head else None  # an open quote, which reading reports
 
-    at = _find_header(file, table, delimiter, options, like)
+    if max(len(row) for _, row in table) > MOST_COLUMNS:
+        raise InputError(
+            f"{file.name} has over {MOST_COLUMNS:,} columns; for lists of neighbours give --format adjacency"
+        )
+    commented = _commented_names(head, table[0][0], delimiter, len(table[0][1]), options)
+    if commented:  # the header is the comment, so the first row needs more than the option or a doubt to be one
+        at = _find_header(file, table, delimiter, replace(options, header=None), Layout())
+    else:
+        at = _find_header(file, table, delimiter, options, like)
     data = [row for _, row in table[0 if at is None else at + 1 :]]
-    width = cells.usual_width([row for row in data if len(row) > 1]) or (2 if at is None else len(table[at][1]))
+    width = cells.usual_width([row for row in data if len(row) > 1]) or (2 if at is None else max(len(table[at][1]), 2))
     header = () if at is None else tuple(table[at][1])
-    names = header or _commented_names(head, table[0][0], delimiter, width, options)
+    names = header or commented
     if not names and like and like.width == width:
         names = like.names
     if len(names) == width - 1 > 1 and [row[0] for row in data[:3]] == ["1", "2", "3"][: len(data)]:
@@ -80,7 +89,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         return [row[at] for row in data if at < len(row) and row[at]]
 
     def numeric(at: int) -> bool:
-        values = [value for value in column(at) if value.lower() not in _MISSING]
+        values = [value for value in column(at) if value.lower() not in cells.MISSING]
         return bool(values) and 2 * sum(map(is_number, values)) >= len(values)
 
     widest = max(width, len(names))
@@ -93,7 +102,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
     if not options.columns and not named_ends(names):
         _check_ends(file, roles, [{value for value in column(at) if not is_number(value)} for at in range(width)], data)
     needed = 1 + max(roles.source, roles.target)
-    loose = bool(options.columns) and delimiter == SPACE
+    loose = bool(options.columns) and (delimiter == SPACE or not names)
     return Layout(
         delimiter,
         width,
@@ -102,7 +111,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         header=header,
         names=names,
         decimal=options.decimal or (None if roles.weight is None else cells.decimal_mark(column(roles.weight))),
-        narrowest=needed if names or options.columns or options.weighted is False or roles.weight else width,
+        narrowest=needed if names or options.columns or options.weighted is False else width,
         widest=None if loose else max(widest, 3 if options.weighted is False else 0),
     )
 
@@ -157,14 +166,16 @@ def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOpti
     row, below = rows[at], [other for other in rows[at + 1 :] if other != rows[at]]
     if options.header or (like and tuple(row) == like.header):
         return at
-    ends = tuple(int(name) - 1 for name in wanted_columns(options)[:2] if str(name).isdecimal()) or (0, 1)
-    ids = {other[end] for other in below for end in ends if 0 <= end < len(other)}
+    numbered = [int(name) - 1 for name in wanted_columns(options)[:2] if str(name).isdecimal()]
+    ids = {other[end] for other in below for end in numbered or (0, 1) if 0 <= end < len(other)}
     recurs = any(cell in ids for cell in row if cell)
     if any(map(is_number, row)) or not below:
         return None
     if not recurs and (_text_above_numbers(row, below) or (delimiter != SPACE and any(map(names_weight, row[2:])))):
         return at
     if recurs and len(row) > 2 and names_weight(row[2]) and _text_above_numbers(row, below):
+        return at
+    if not recurs and filled[at] > 1 and (row[0].lower() == "id" or all(map(_ID_COLUMN.search, row[:2]))):
         return at
     if not row[0] and filled[at] > 1 and all(other[0].isdigit() for other in below):
         return at  # pandas leaves its index without a name
@@ -211,7 +222,7 @@ def _are_titles(above: list[list[str]], below: list[list[str]]) -> bool:
 def _text_above_numbers(row: list[str], below: list[list[str]]) -> bool:
     for at, cell in enumerate(row):
         values = [other[at] for other in below if at < len(other) and other[at] and other != row]
-        if cell.lower() not in _MISSING and values and all(map(is_number, values)):
+        if cell.lower() not in cells.MISSING and values and all(map(is_number, values)):
             return True
     return False
 

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import math
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Number
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pregel.datasets import ids
+from pregel.datasets.cells import is_number
 from pregel.datasets.columns import Weights, choose_roles
+from pregel.datasets.limits import check_vertex_count
 from pregel.datasets.source import Chunk, ReadOptions, Source, Split
 from pregel.errors import InputError
 
-MOST_VERTICES = 2**31 - 1
 ROWS_IN_CHUNK = 1 << 17
-_BYTES_A_VERTEX = 48  # less than any run needs, so that only what cannot fit is refused
 
 
 @dataclass(frozen=True)
@@ -48,19 +48,6 @@ class NumberedVertices:
     def chunks(self) -> Iterator[Chunk]:
         for start in self.numbers[:: 2 * ROWS_IN_CHUNK]:
             yield Chunk(vertices=np.arange(start, min(start + 2 * ROWS_IN_CHUNK, self.numbers.stop)))
-
-
-def check_fits(what: str, needed: int) -> None:
-    """Refuse something that takes more bytes than this machine has."""
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if needed > memory:
-        raise InputError(f"{what} would need over {needed >> 30:,} GB of memory; this machine has {memory >> 30:,} GB")
-
-
-def check_vertex_count(name: str, count: int) -> None:
-    if count > MOST_VERTICES:
-        raise InputError(f"{name} declares {count:,} vertices, and the limit is {MOST_VERTICES:,}")
-    check_fits(f"the {count:,} vertices that {name} declares", count * _BYTES_A_VERTEX)
 
 
 def numbered_vertices(name: str, first: int, count: int) -> Split:
@@ -116,7 +103,7 @@ def from_edges(given: Iterable[Any], options: ReadOptions) -> Source:
         kind = "named"  # as from G.edges(data=True)
         edges = [(*e[:2], e[2].get("weight")) if len(e) == 3 and isinstance(e[2], Mapping) else e for e in edges]
     thirds = [edge[2] for edge in edges if len(edge) == 3 and edge[2] is not None]
-    labels = kind == "unnamed" and all(isinstance(third, str) for third in thirds)
+    labels = kind == "unnamed" and not any(isinstance(x, Number) or is_number(str(x)) for x in thirds)
     weights = None if options.weighted is False or not thirds or labels else _weights(name, edges)
     sources, targets = python_ids(name, [edge[0] for edge in edges], [edge[1] for edge in edges])
     splits = held_edges(sources, targets, weights)
@@ -131,18 +118,19 @@ def from_array(array: NDArray[Any], options: ReadOptions, name: str = "a NumPy a
         from pregel.datasets.tables import from_table
 
         return from_table(pa.table({field: array[field] for field in array.dtype.names}), options, name)
-    if np.ma.is_masked(array):  # type: ignore[no-untyped-call]
+    if np.ma.is_masked(array):
         raise InputError(f"{name} has masked values; drop or fill them")
     array = np.asarray(array)
     if not array.size:
         return Source(name, [], details={"format": "NumPy edges"})
+    unsaid = not options.columns and not options.format
     square = array.ndim == 2 and array.shape[0] == array.shape[1] and array.dtype.kind in "biuf"
-    if square and (options.format == "matrix" or (len(array) > 3 and not options.columns and not options.format)):
+    if square and (options.format == "matrix" or ((len(array) > 3 or array.dtype == bool) and unsaid)):
         rows, columns = np.nonzero(array)
         return _from_matrix(name, len(array), rows, columns, array[rows, columns], options)
     if array.ndim != 2 or options.format == "matrix" or (array.shape[1] not in (2, 3) and not options.columns):
         raise InputError(f"{name} must have 2 or 3 columns of edges or be a square matrix, not of shape {array.shape}")
-    if square and not options.format and not options.columns and len(array) > 1 and not array.diagonal().any():
+    if square and unsaid and len(array) == 3 and not array.diagonal().any():
         raise InputError(f"{name} of shape {array.shape} may be either; give format='edges' or format='matrix'")
     width = array.shape[1]
     roles = choose_roles(name, None, range(width), width, lambda _: True, options)

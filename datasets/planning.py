@@ -13,10 +13,11 @@ from typing import Any
 import numpy as np
 
 from pregel.datasets import adjacency, catalog, cells, declared, documents, objects
+from pregel.datasets.columns import named_ends
 from pregel.datasets.edgelist import EdgeSplit
 from pregel.datasets.files import File, LineSplit, Scratch, expand, line_splits
 from pregel.datasets.layout import Layout, find_layout
-from pregel.datasets.source import ReadOptions, Source, Split
+from pregel.datasets.source import ReadOptions, Source
 from pregel.datasets.vertexfile import EdgeHints, vertex_splits
 from pregel.errors import InputError
 
@@ -72,7 +73,9 @@ def plan(graph: object, options: ReadOptions, scratch: Scratch) -> Source:
     options = _checked(options)
     hints = EdgeHints()
     if isinstance(graph, Iterable) and not isinstance(graph, str | bytes | Sequence) and not _reader_of(graph):
-        if isinstance(graph, Mapping) or hasattr(graph, "read"):
+        if isinstance(graph, Mapping) and callable(graph):
+            graph = graph()  # NetworkX's G.edges, which on a multigraph would give keys in the place of weights
+        elif isinstance(graph, Mapping) or hasattr(graph, "read"):
             raise _not_a_graph(graph)
         graph = list(graph)
     if isinstance(graph, str | os.PathLike):
@@ -89,7 +92,7 @@ def plan(graph: object, options: ReadOptions, scratch: Scratch) -> Source:
         raise InputError(f"{source.name} has no weights; leave out --weighted, or name their column with --columns")
     if options.vertices is not None:
         files = expand(options.vertices, scratch)
-        splits = [*source.splits, *(split for file in files for split in _plan_vertices(file, options, hints))]
+        splits = [*source.splits, *(split for file in files for split in vertex_splits(file, options, hints))]
         source = replace(source, splits=splits, details={**source.details, "vertex file": _names(files)})
     if options.directed is not None:
         source = replace(source, directed=options.directed, direction_stated=True)
@@ -137,18 +140,29 @@ def _plan_paths(paths: list[str], options: ReadOptions, scratch: Scratch) -> tup
             sources.append(objects.from_networkx(catalog.sample(name), options, path))
         elif scheme == "snap" and not os.path.exists(path):
             files += [replace(file, name=path) for file in expand(catalog.snap(name), scratch)]
-            if name in catalog.SNAP_UNDIRECTED and options.directed is None:
-                source, hints = _plan_paths(paths, replace(options, directed=False), scratch)
-                return replace(source, directed=False, direction_stated=True), hints
         else:
             files += expand(path, scratch)
     like, hints = None, EdgeHints()
     for file in _edge_files(files, scratch):
         source, layout, head = _plan_file(file, options, like)
+        if (
+            layout
+            and like
+            and layout.header
+            and like.header
+            and not options.columns
+            and ((named_ends(layout.header) is None) != (named_ends(like.header) is None))
+        ):
+            raise InputError(
+                f"{file.name} has the columns {list(layout.header)} and an earlier file {list(like.header)}; "
+                "give a table of vertices as --vertices, or choose the columns with --columns"
+            )
         if layout and not like:
             like, hints = layout, _hints(head, layout)
         if file.suffix == ".e" or options.format == "graphalytics":
             source = _with_companions(source, file, files, options, hints, scratch)
+        if file.name in catalog.UNMARKED_UNDIRECTED:
+            source = replace(source, directed=False, direction_stated=True)
         sources.append(source)
     return _join(sources, options), hints
 
@@ -229,7 +243,7 @@ def _plan_npy(file: File, options: ReadOptions) -> Source:
 
 def _edge_files(files: list[File], scratch: Scratch) -> list[File]:
     """Graphalytics' vertex and properties files stand for the edge file beside them."""
-    found = []
+    found: list[File] = []
     for file in files:
         edges = _sibling(file, ".e", files, scratch) if file.suffix in (".v", ".properties") else None
         if not edges or edges not in [*files, *found]:
@@ -268,18 +282,6 @@ def _hints(head: str, layout: Layout) -> EdgeHints:
     table = [row for index, row in cells.first_rows(head, layout.delimiter, count=20_000) if index >= layout.skip]
     ids = {row[at] for row in table for at in (layout.roles.source, layout.roles.target) if at < len(row)}
     return EdgeHints(ids, layout.delimiter == cells.SPACE and '"' not in head, bool(layout.header))
-
-
-def _plan_vertices(file: File, options: ReadOptions, hints: EdgeHints) -> Sequence[Split]:
-    if file.suffix == ".parquet":
-        from pregel.datasets.tables import plan_parquet
-
-        return plan_parquet(file, options, vertices=True).splits
-    if file.suffix == ".jsonl":
-        from pregel.datasets.jsonlines import JsonSplit
-
-        return [JsonSplit(lines, None) for lines in line_splits([file.as_text(options.encoding)])]
-    return vertex_splits(file, options, hints)
 
 
 def _join(sources: list[Source], options: ReadOptions) -> Source:

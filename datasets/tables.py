@@ -97,14 +97,6 @@ def plan_parquet(file: File, options: ReadOptions, vertices: bool = False) -> So
     return Source(file.name, splits, weights=roles.weights if roles else "none", details=details)
 
 
-def text_rows(file: File) -> Iterator[list[str]]:
-    """The rows of a Parquet file as text, with an empty cell for no value."""
-    with _parquet(file) as parquet:
-        for batch in parquet.iter_batches(columns=_without_index(parquet.schema_arrow.names)[:2]):
-            for row in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-                yield ["" if value is None else str(value) for value in row]
-
-
 @contextmanager
 def _parquet(file: File) -> Iterator[Any]:
     import pyarrow.parquet as pq
@@ -123,10 +115,14 @@ def _without_index(names: list[str]) -> list[str]:
 def _roles(name: str, schema: Any, options: ReadOptions) -> Roles:
     def numeric(at: int) -> bool:
         kind = schema.field(at).type
-        return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind))
+        return _is_numeric(kind) or bool(pa.types.is_decimal(kind))
 
     usable = [at for at, column in enumerate(schema.names) if _without_index([column])]
     return choose_roles(name, schema.names, usable, len(schema), numeric, options)
+
+
+def _is_numeric(kind: Any) -> bool:
+    return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
 
 
 def _positions(roles: Roles) -> list[int]:
@@ -146,10 +142,15 @@ def _ids(name: str, columns: list[Any], first: int) -> list[Any]:
         if column.null_count:
             raise InputError(f"{name}: row {first + column.to_pylist().index(None)} (from 0) has an empty id")
     kinds = [column.type for column in columns]
-    if all(pa.types.is_integer(kind) or pa.types.is_floating(kind) for kind in kinds):
-        return [number_ids(name, column.to_numpy()) for column in columns]
+    integers, floats = (sum(map(test, kinds)) for test in (pa.types.is_integer, pa.types.is_floating))
+    if integers and integers + floats == len(kinds):
+        return [number_ids(name, np.from_dlpack(column)) for column in columns]
+    if floats and any(value != value for column in columns for value in column.to_pylist()):
+        raise InputError(f"{name} has NaN among its ids")
     if all(kind in (pa.string(), pa.large_string(), pa.string_view()) for kind in kinds):
-        return [pa.concat_arrays([column.cast(pa.string())]) for column in columns]
+        return [
+            pa.concat_arrays([column if column.type == pa.string() else column.cast(pa.string())]) for column in columns
+        ]
     if any(pa.types.is_nested(kind) for kind in kinds):
         raise InputError(f"{name} has ids of the type {' and '.join(map(str, kinds))}; choose others with --columns")
     whole = [pa.types.is_decimal(kind) and kind.scale == 0 for kind in kinds]  # how databases give wide integers
@@ -161,7 +162,10 @@ def _ids(name: str, columns: list[Any], first: int) -> list[Any]:
 
 def _weights(name: str, column: Any, first: int) -> Any:
     try:
-        weights = np.array(column.cast(pa.float64(), safe=False))
+        if isinstance(column, pa.Array) and _is_numeric(column.type) and not column.null_count:
+            weights = np.from_dlpack(column).astype(np.float64)  # other ways to NumPy import pandas
+        else:
+            weights = np.array(column.cast(pa.float64(), safe=False))
     except pa.ArrowException:
         raise InputError(f"{name} has weights of the type {column.type}, which are not numbers") from None
     return checked_weights(name, weights, first)

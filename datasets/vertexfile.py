@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from pregel.datasets.source import Chunk, ReadOptions, Split
 _ID_NAME = re.compile("(node|vertex|user)?(id|name)s?|nodes?|vertex|vertices")
 _VALUE_NAME = re.compile("label|class|community|category|group|value")
 _WHOLE_LINE = "\n"
+_TYPED = (".parquet", ".jsonl")
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class _Table:
     skip: int
     header: list[str]
     first: int
-    """The column of ids: the first, but for empty ones and row numbers with no name."""
+    """The column of ids, which is the first unless the header plainly puts them elsewhere."""
     width: int
     numeric: Set[int]
     decimal: str | None
@@ -65,7 +67,7 @@ class VertexSplit:
         if table.width == 1 and (numbers := ids.integer_rows(block, b"", 1)) is not None:
             return Chunk(vertices=numbers.ravel())
         named = dict(enumerate(table.header)) if table.header else {table.first + 1: "value"}
-        names = {at: name for at, name in named.items() if name and table.first < at < table.width}
+        names = {at: name for at, name in named.items() if name and at != table.first and at < table.width}
         vertices: list[str] = []
         attributes: dict[str, list[Any]] = {name: [] for name in names.values()}
         columns = {name: at for at, name in reversed(names.items())}
@@ -81,13 +83,25 @@ class VertexSplit:
     def _number(self, index: int, cell: str) -> Any:
         if ids.PLAIN_INTEGER.fullmatch(cell):
             return int(cell)
-        if is_number(cell):
-            return cells.to_weight(index, cell, self.table.decimal, "," if self.table.delimiter == ";" else ".")
-        return float(cell) if _is_special_float(cell) else cell or None
+        if not is_number(cell):
+            return float(cell) if _is_special_float(cell) else None if cell.lower() in cells.MISSING else cell
+        usual = "," if self.table.delimiter == ";" else "."
+        number = cells.to_weight(index, cell, self.table.decimal, usual)
+        return (
+            int(number) if number.is_integer() and not re.search(f"[eE{self.table.decimal or usual}]", cell) else number
+        )
 
 
-def vertex_splits(file: File, options: ReadOptions, hints: EdgeHints) -> list[Split]:
+def vertex_splits(file: File, options: ReadOptions, hints: EdgeHints) -> Sequence[Split]:
+    if file.suffix == ".parquet":
+        from pregel.datasets.tables import plan_parquet
+
+        return plan_parquet(file, options, vertices=True).splits
     file = file.as_text(options.encoding)
+    if file.suffix == ".jsonl":
+        from pregel.datasets.jsonlines import JsonSplit
+
+        return [JsonSplit(lines, None) for lines in line_splits([file])]
     head = cells.head(file)
     table = _find_table(head, hints, options.decimal)
     return [VertexSplit(lines, table) for lines in ([LineSplit(file)] if '"' in head else line_splits([file]))]
@@ -95,39 +109,47 @@ def vertex_splits(file: File, options: ReadOptions, hints: EdgeHints) -> list[Sp
 
 def read_ids(path: Location, encoding: str | None = None) -> list[str]:
     """The first column of a file, as text."""
-    found: list[str] = []
-    for file, table in _tables(path, encoding, pairs=False):
-
-        def parse(block: bytes, table: _Table = table) -> list[str]:
-            return [row[table.first] for _, row in table.rows(block)]
-
-        for part in cells.parse_blocks(LineSplit(file), parse, table.skip):
-            found += part
-    return found
+    return [vertex for _, _, vertex, _ in _pairs(path, encoding, labelled=False)]
 
 
 def read_labels(path: Location, encoding: str | None = None) -> dict[str, str]:
     """The labels in a file's second column by the ids in its first, both as text. An empty label is no label."""
     labels: dict[str, str] = {}
-    for file, table in _tables(path, encoding, pairs=True):
-
-        def parse(block: bytes, table: _Table = table) -> None:
-            most = 2 if table.delimiter == SPACE and len(table.header) <= 2 else 0
-            for index, row in table.rows(block, most):
-                if len(row) < table.first + 2:
-                    raise BadRow(index, f"expected an id and a label, and found {show(row[table.first])} alone")
-                vertex, label = row[table.first : table.first + 2]
-                if label and labels.setdefault(vertex, label) != label:
-                    raise BadRow(index, f"{show(vertex)} has two labels, {show(labels[vertex])} and {show(label)}")
-
-        list(cells.parse_blocks(LineSplit(file), parse, table.skip))
+    for file, number, vertex, label in _pairs(path, encoding, labelled=True):
+        if label is None:
+            raise cells.line_error(file.name, number, f"expected an id and a label, and found {show(vertex)} alone")
+        if label and labels.setdefault(vertex, label) != label:
+            problem = f"{show(vertex)} has two labels, {show(labels[vertex])} and {show(label)}"
+            raise cells.line_error(file.name, number, problem)
     return labels
 
 
-def _tables(path: Location, encoding: str | None, pairs: bool) -> Iterator[tuple[File, _Table]]:
+def _pairs(path: Location, encoding: str | None, labelled: bool) -> Iterator[tuple[File, int, str, str | None]]:
+    """Each row's file, line, id and label."""
     for file in expand(path):
+        if file.suffix in _TYPED:
+            splits = vertex_splits(file, ReadOptions(encoding=encoding), EdgeHints())
+            number = itertools.count(1)
+            for chunk in (chunk for split in splits for chunk in split.chunks()):
+                column = next(iter(chunk.attributes.values()), None)
+                for at, vertex in enumerate(chunk.vertices.tolist()):
+                    label = None if column is None else "" if column[at] is None else str(column[at])
+                    yield file, next(number), str(vertex), label
+            continue
         file = file.as_text(encoding)
-        yield file, _find_table(cells.head(file), EdgeHints(spaced=pairs), None)
+        table = _find_table(cells.head(file), EdgeHints(spaced=labelled), None)
+        others = [at for at, name in enumerate(table.header) if name and at != table.first] or [table.first + 1]
+        second = next((at for at in others if table.header[at:] and simplify(table.header[at]) == "label"), others[0])
+        most = 2 if labelled and table.delimiter == SPACE and len(table.header) <= 2 else 0
+
+        def parse(block: bytes, table: _Table = table, most: int = most) -> tuple[int, list[cells.Row]]:
+            return block.count(b"\n"), list(table.rows(block, most))
+
+        before = 1
+        for count, rows in cells.parse_blocks(LineSplit(file), parse, table.skip):
+            for index, row in rows:
+                yield file, before + index, row[table.first], row[second] if second < len(row) else None
+            before += count
 
 
 def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
@@ -137,7 +159,8 @@ def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
     lines = [row[0] for _, row in cells.first_rows(head, _WHOLE_LINE)]
     table = [row for row in cells.first_rows(head, delimiter) if not is_saved_comment(row[1])]
     whole_ids = sum(line in hints.ids for line in lines) > sum(row[0] in hints.ids for _, row in table)
-    if whole_ids or (delimiter == SPACE and not hints.spaced and not _spaced_columns(table, hints)):
+    alone = bool(lines) and lines[0].lower() == "id"
+    if whole_ids or alone or (delimiter == SPACE and not hints.spaced and not _spaced_columns(table, hints)):
         delimiter, table = _WHOLE_LINE, cells.first_rows(head, _WHOLE_LINE)
     rows = [row for _, row in table]
     at = _find_header(rows, delimiter, hints)
@@ -146,7 +169,12 @@ def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
     width = len(header) or cells.usual_width(data)
     columns = [[row[at] for row in data if at < len(row) and row[at]] for at in range(width)]
     first = next((at for at, cell in enumerate(header or columns) if cell), 0)
-    numeric = {at for at, column in enumerate(columns) if at > first and all(map(_is_quantity, column))}
+    for at, name in enumerate(header):
+        if _is_id_name(name) and at != first:
+            known, known_first = (sum(cell in hints.ids for cell in columns[side]) for side in (at, first))
+            if (known and not known_first) or (not hints.ids and _VALUE_NAME.fullmatch(simplify(header[first]))):
+                first = at
+    numeric = {at for at, column in enumerate(columns) if at != first and _holds_quantities(column)}
     decimal = decimal or cells.decimal_mark(cell for at in numeric for cell in columns[at])
     return _Table(delimiter, int(declared) if at is None else table[at][0] + 1, header, first, width, numeric, decimal)
 
@@ -168,7 +196,11 @@ def _find_header(rows: list[list[str]], delimiter: str, hints: EdgeHints) -> int
         if filled[0] in hints.ids or is_number(filled[0]):
             break
         over_values = at == 0 and len(filled) > 1 and not any(other[1:2] == row[1:2] for other in rows[1:])
-        named = _is_id_name(filled[0]) or (over_values and _VALUE_NAME.fullmatch(simplify(filled[1])))
+        named = (
+            _is_id_name(filled[0])
+            or (_VALUE_NAME.fullmatch(simplify(filled[0])) and any(map(_is_id_name, filled)))
+            or (over_values and _VALUE_NAME.fullmatch(simplify(filled[1])))
+        )
         if named and not any(map(is_number, row)) and (at <= titles or width > 1):
             return at
     if len(rows) < titles + 2:
@@ -190,9 +222,15 @@ def _is_id_name(cell: str) -> bool:
     return bool(_ID_NAME.fullmatch(simplify(cell)))
 
 
-def _is_quantity(cell: str) -> bool:
-    """A number, and not a code such as 007 that would lose its zeros."""
-    return _is_special_float(cell) or (is_number(cell) and not re.match(r"0\d|\+", cell) and len(cell) < 300)
+def _holds_quantities(column: list[str]) -> bool:
+    """Whether most cells are numbers, and none is a code such as 007 that would lose its zeros."""
+    numbers = [cell for cell in column if is_number(cell) or _is_special_float(cell)]
+    others = [cell for cell in column if not is_number(cell) and cell.lower() not in cells.MISSING]
+    return (
+        len(others) * 2 <= len(numbers)
+        and (bool(numbers) or not column)
+        and not any(re.match(r"0\d|\+|.{300}", cell) for cell in numbers)
+    )
 
 
 def _is_special_float(cell: str) -> bool:
