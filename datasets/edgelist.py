@@ -59,7 +59,7 @@ def read_rows(block: bytes, layout: Layout) -> Chunk:
     for index, row in cells.rows(text, layout.delimiter, 3 if layout.dicts else MOST_COLUMNS + 1):
         if row == header or is_saved_comment(row):  # files that were joined repeat their header
             continue
-        if len(row) != layout.width:
+        if len(row) != layout.width or len(row) < layout.narrowest:
             row = _fit_width(index, row, layout)
         source, target = row[roles.source], row[roles.target]
         if not source or not target:
@@ -90,12 +90,16 @@ def _fit_width(index: int, row: list[str], layout: Layout) -> list[str]:
     """A row of unusual width, if it is still plainly one edge."""
     if layout.delimiter == "\t":
         words = " ".join(row).split(maxsplit=layout.width)
-        if len(words) == layout.width and all(map(cells.is_number, words)) and all(row[: layout.width]):
+        if (
+            len(words) == layout.width >= layout.narrowest
+            and all(map(cells.is_number, words))
+            and all(row[: layout.width])
+        ):
             return words  # numbers with spaces where other rows have tabs
     extra = [cell for cell in row[layout.widest :] if cell] if layout.widest else []
     if len(row) >= layout.narrowest and (not extra or extra[0].startswith("#")):
         return row
-    problem = f"expected {layout.width} columns and found {len(row)} in {show(layout.delimiter.join(row))}"
+    problem = f"expected {max(layout.width, layout.narrowest)} columns and found {len(row)} in {show(layout.delimiter.join(row))}"
     if layout.vertex_count is None and not layout.header:
         problem += "; for lists of neighbours give --format adjacency"
         if len(row) > 1 and layout.narrowest == layout.width:

@@ -111,7 +111,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         header=header,
         names=names,
         decimal=options.decimal or (None if roles.weight is None else cells.decimal_mark(column(roles.weight))),
-        narrowest=needed if names or options.columns or options.weighted is False else width,
+        narrowest=needed if names or options.columns or options.weighted is False else max(width, needed),
         widest=None if loose else max(widest, 3 if options.weighted is False else 0),
     )
 

@@ -165,8 +165,11 @@ def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
     rows = [row for _, row in table]
     at = _find_header(rows, delimiter, hints)
     header, data = ([], rows) if at is None else (rows[at], rows[at + 1 :])
+    skip = int(declared) if at is None else table[at][0] + 1 + "".join(header).count("\n")
     data = [row for row in data if row != header]
-    width = len(header) or cells.usual_width(data)
+    width = len(header) or min(max(map(len, data), default=0), 2 + (delimiter != SPACE))
+    if delimiter == SPACE and not header and all(is_number(cell) for row in data for cell in row[1:]):
+        width = max(map(len, data), default=0)
     columns = [[row[at] for row in data if at < len(row) and row[at]] for at in range(width)]
     first = next((at for at, cell in enumerate(header or columns) if cell), 0)
     for at, name in enumerate(header):
@@ -176,7 +179,7 @@ def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
                 first = at
     numeric = {at for at, column in enumerate(columns) if at != first and _holds_quantities(column)}
     decimal = decimal or cells.decimal_mark(cell for at in numeric for cell in columns[at])
-    return _Table(delimiter, int(declared) if at is None else table[at][0] + 1, header, first, width, numeric, decimal)
+    return _Table(delimiter, skip, header, first, width, numeric, decimal)
 
 
 def _spaced_columns(table: list[cells.Row], hints: EdgeHints) -> bool:

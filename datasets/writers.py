@@ -8,7 +8,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -94,10 +94,10 @@ def to_arrow(columns: Columns) -> Any:
         values = [_plain(value) for value in column]
         kinds = {type(value) for value in values} - {type(None)}
         if len(kinds) <= 1 or kinds == {int, float}:
-            try:
-                return pa.array(values)
-            except (pa.ArrowException, OverflowError, TypeError, UnicodeError):
-                pass
+            with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
+                array = pa.array(values)
+                if "struct<>" not in str(array.type):  # which Parquet cannot store
+                    return array
         return pa.array([None if value is None else _encode(str(value)) for value in values], pa.string())
 
     return pa.table({name: convert(column) for name, column in columns.items()})

@@ -42,3 +42,9 @@ def load(graph, **options):
         for name, column in chunk.attributes.items():
             attributes.setdefault(name, {}).update(zip(values(chunk.vertices), column, strict=True))
     return Loaded(source, edges, vertices, attributes)
+
+
+def save(folder, content, name="g.txt"):
+    path = folder / name
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path

@@ -1,0 +1,246 @@
+import bz2
+import gzip
+import lzma
+import subprocess
+import sys
+
+import networkx as nx
+import numpy as np
+import pyarrow as pa
+import pytest
+from reading import load, save
+
+from pregel.errors import InputError
+
+PATH = [("a", "b"), ("b", "c")]
+NUMBERS = [(1, 2), (2, 3)]
+WEIGHTED = [("a", "b", 1.5), ("b", "c", 2.25)]
+
+
+@pytest.mark.parametrize(
+    ("text", "edges"),
+    [
+        ("a b\nb c", PATH),
+        ("a\tb\r\nb\tc\r\n", PATH),
+        ("a,b\rb,c\r", PATH),
+        ("a,b\r\r\nb,c\r\r\n", PATH),
+        ("a|b\nb|c\n", PATH),
+        ("\ufeffSource,Target\r\na,b\r\nb,c\r\n\x1a", PATH),
+        ("SRC , DST\n a , b \n\n,\nb,c,\n", PATH),
+        ("sep=;\na;b\nb;c\n", PATH),
+        ("Who knows whom\n\nfrom,to\na,b\nb,c\n", PATH),
+        ("Exported:,2026-01-01\nfrom,to\na,b\nb,c\n", PATH),
+        ("target,note,source\nb,x,a\nc,y,b\n", PATH),
+        (",source,target\n0,a,b\n1,b,c\n", PATH),
+        (",buyer,seller\n0,a,b\n1,b,c\n", PATH),
+        (",,\n,from,to\n,a,b\n,b,c\n", PATH),
+        ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', PATH),
+        ("Source,Target,Id\na,b,0\nb,c,1\n", PATH),
+        ("src,dst\na,b\n\ufeffsrc,dst\nb,c\n", PATH),
+        ("user_id\tfriend_id\na\tb\nb\tc\n", PATH),
+        ('from,to,note\na,b,"two\n# lines"\nb,c,\n', PATH),
+        ("a,b,x;y\nb,c,y;z\n", PATH),
+        ("a b knows\nb c likes\n", PATH),
+        ("a b # the first\nb c\n", PATH),
+        ("a\t\tb\nb\tc\n", PATH),
+        ("a b {}\nb c {'colour': 'red', 'size': 2}\n", PATH),
+        ("  1   2 \n\n# note\n% note\n2\t 3", NUMBERS),
+        ("My small graph\n1 2\n2 3\n", NUMBERS),
+        ("My small graph\nu v\n1 2\n2 3\n", NUMBERS),
+        ("buyer,seller\n1,2\n2,3\n", NUMBERS),
+        ('"1","2"\n"2","3"\n', NUMBERS),
+        ("1\t2\n" * 30 + "2 3\n", [(1, 2)] * 30 + [(2, 3)]),
+        ("1 2\t0.5\n2 3\t1\n", [(1, 2, 0.5), (2, 3, 1.0)]),
+        ("a b 1.5\nb c 225e-2\n", WEIGHTED),
+        ("a b 1,5\nb c 2,25\n", WEIGHTED),
+        ("Routes 2026;;\n\nFrom;To;Weight\na;b;1,5\n;;\nb;c;2,25\n", WEIGHTED),
+        ('from,to,weight\na,b,"1,5"\nb,c,"2,25"\n', WEIGHTED),
+        ("Weight (kg),To,From\n1.5,b,a\n2.25,c,b\n", WEIGHTED),
+        ("x,y,km\na,b,1.5\nb,c,2.25\n", WEIGHTED),
+        ("from,to,year,distance\na,b,1999,1.5\nb,c,2001,2.25\n", WEIGHTED),
+        ("a b {'weight': 1.5}\nb c {'n': {'weight': 9}, 'weight': np.float64(2.25)}\n", WEIGHTED),
+        ("a;b;1.250,5\nb;c;1.250\n", [("a", "b", 1250.5), ("b", "c", 1250.0)]),
+        ("a\tb\t1,250.5\nb\tc\t1,250\n", [("a", "b", 1250.5), ("b", "c", 1250.0)]),
+        ("New York\tLos Angeles\nLos Angeles\tParis\n", [("New York", "Los Angeles"), ("Los Angeles", "Paris")]),
+        ('from,to\n"x, ""y""",z\n', [('x, "y"', "z")]),
+        ('"New York" Boston\nBoston Rome\n', [("New York", "Boston"), ("Boston", "Rome")]),
+        ('"Weird_Al"_Y\tb\nb\t5"\n', [('"Weird_Al"_Y', "b"), ("b", '5"')]),
+        ("java c#\nNA null\n", [("java", "c#"), ("NA", "null")]),
+        ("u1,u2\nu3,u4\n", [("u1", "u2"), ("u3", "u4")]),
+        ("a 1\n1 2\n", [("a", "1"), ("1", "2")]),
+        (f"-1 0\n{2**64} {2**63}\n", [(-1, 0), (2**64, 2**63)]),
+        ("", []),
+        ("# nothing\n", []),
+        ("source,target\n", []),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, text, edges):
+    assert load(save(tmp_path, text, "g.csv")).edges == edges
+
+
+@pytest.mark.parametrize("odd", ["007", "0x10", "+7", "-0", "7.0", "1e3", "\u0667", "9" * 5000])
+@pytest.mark.parametrize("rows", [3, 30_000])
+def test_one_id_that_is_not_a_plain_integer_makes_all_text(tmp_path, odd, rows):
+    edges = load(save(tmp_path, "7 16\n" * rows + f"7 {odd}\n")).edges
+    assert edges == [("7", "16")] * rows + [("7", odd)]
+
+
+def test_integers_of_every_length_keep_their_value(tmp_path):
+    for digits in range(1, 22):
+        edges = [(10**digits - 1, 10 ** (digits - 1)), (int("1234567890987654321012"[:digits]), 0)]
+        assert load(save(tmp_path, "".join(f"{a} {b}\n" for a, b in edges))).edges == edges
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("1 2\n2 3\n4\n3 1\n", {}, "g.csv, line 3: expected 2 columns"),
+        ("src,dst\na,b\nc,\n", {}, "line 3: the target is empty"),
+        ("from\n1\n2\n", {}, "line 2: expected 2 columns"),
+        ("buyer,seller\nx,y\ny,z\n", {}, "--header or --no-header"),
+        ("1 2 3\n2 1\n3 1 2 4\n", {}, "--format adjacency"),
+        ("a b\nb c\nNew York c\n", {}, "line 3"),
+        ("from,to\na,b\nSmith, J,b\n", {}, "line 3: .* needs quotes"),
+        ('from,to\na,b\n"c,d\ne,f\n', {}, "line 3: a quoted cell"),
+        ("a b 1\nb c x\nc d 2\n", {}, "line 2: the weight 'x'"),
+        ("a b 1\nb c nan\n", {}, "line 2: the weight 'nan'"),
+        ("a b 1\nb c 1e999\n", {}, "line 2: .* too large"),
+        ("a\tb\t1,250\nb\tc\t7\n", {}, "line 1: .*--decimal"),
+        ("a;b;1.250\nb;c;7\n", {}, "line 1: .*--decimal"),
+        ("a b\n", {"weighted": True}, "has no weights"),
+        ("from,to\na,b\n", {"columns": "from,whom"}, "no column 'whom'"),
+        ("a b\n", {"columns": "0,1"}, "numbered from 1"),
+        ("a b\n", {"columns": "1,1"}, "twice"),
+        ("a b\n", {"format": "xls"}, "the formats are"),
+        ("a b\n", {"encoding": "klingon"}, "unknown encoding"),
+        ("a b\nb Zo\xeb\n".encode("cp1252"), {}, "line 2: .*--encoding cp1252"),
+        (b"PK\x03\x04\x14\x00\x00\x00", {}, "is not text"),
+        ("<!DOCTYPE html>\n<p>Not found</p>\n", {}, "web page"),
+        ("1 " * 20_000, {}, "over 10,000 columns"),
+        (gzip.compress(b"1 2\n" * 1000)[:-9], {}, "cannot read .*g.csv"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_refusals_name_the_cause(tmp_path, text, options, message):
+    with pytest.raises(InputError, match=message):
+        load(save(tmp_path, text, "g.csv"), **options)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "edges"),
+    [
+        ("buyer,seller\nx,y\n", {"header": True}, [("x", "y")]),
+        ("Sales\nbuyer,seller\nx,y\n", {"header": True}, [("x", "y")]),
+        ("from,to\nx,y\n", {"header": False}, [("from", "to"), ("x", "y")]),
+        ("# from to\n1 2\n", {"header": True}, [(1, 2)]),
+        ("buyer,n,seller\nx,2,y\n", {"columns": "Seller,buyer,n"}, [("y", "x", 2.0)]),
+        ("7 a b\n8 b c\n", {"columns": [2, 3]}, PATH),
+        ("a b 1\nb c\n", {"weighted": False}, PATH),
+        ("a\tb\t1,250\n", {"decimal": "."}, [("a", "b", 1250.0)]),
+        ("a\tb\t1,250\n", {"decimal": ","}, [("a", "b", 1.25)]),
+        ("a:b\nb:c\n", {"delimiter": ":"}, PATH),
+        ("a,1 b,2\n", {"delimiter": "space"}, [("a,1", "b,2")]),
+        ("Zo\xeb \u20ac\n".encode("cp1252"), {"encoding": "cp1252"}, [("Zo\xeb", "\u20ac")]),
+        ("# Zo\xeb\na b\nb c\n".encode("cp1252"), {}, PATH),
+    ],
+)
+def test_options_settle_doubts(tmp_path, text, options, edges):
+    assert load(save(tmp_path, text, "g.csv"), **options).edges == edges
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "weights"),
+    [
+        ("a b 5\n", {}, "unnamed"),
+        ("from,to,time\na,b,5\n", {}, "unnamed"),
+        ("from,to,WEIGHT\na,b,5\n", {}, "named"),
+        ("# source target weight\na b 5\n", {}, "named"),
+        ("a b 5\n", {"weighted": True}, "named"),
+        ("a b 5\n", {"columns": "1,2,3"}, "named"),
+        ("a b 5\n", {"columns": "1,2"}, "none"),
+        ("from,to,weight\na,b,5\n", {"weighted": False}, "none"),
+    ],
+)
+def test_a_third_column_is_a_weight_only_if_called_one(tmp_path, text, options, weights):
+    assert load(save(tmp_path, text), **options).source.weights == weights
+
+
+@pytest.mark.parametrize(
+    ("comment", "options", "expected"),
+    [
+        ("# Undirected", {}, (False, True)),
+        ("# Undirected graph: com-dblp.ungraph.txt", {}, (False, True)),
+        ("# Directed graph (each unordered pair of nodes is saved once)", {}, (True, True)),
+        ("# Undirected edges were doubled", {}, (True, False)),
+        ("# Undirected", {"directed": True}, (True, True)),
+    ],
+)
+def test_snap_comments_state_the_direction(tmp_path, comment, options, expected):
+    source = load(save(tmp_path, f"{comment}\n1 2\n"), **options).source
+    assert (source.directed, source.direction_stated) == expected
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize(
+    "compress",
+    [bytes, gzip.compress, bz2.compress, lzma.compress, lambda data: pa.compress(data, "zstd", asbytes=True)],
+)
+def test_encodings_and_compression_are_known_by_content(tmp_path, encoding, compress):
+    path = save(tmp_path, compress("from\tto\r\nZo\xeb\t\u4e2d\r\n".encode(encoding)))
+    assert load(path).edges == [("Zo\xeb", "\u4e2d")]
+
+
+@pytest.mark.parametrize("data", [True, False, ["weight"]])
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+def test_what_networkx_writes(tmp_path, data, delimiter):
+    graph = nx.les_miserables_graph()
+    nx.set_edge_attributes(graph, 'it\'s, "so"', "note")
+    nx.write_edgelist(graph, tmp_path / "g", data=data, delimiter=delimiter)
+    assert load(tmp_path / "g").edges == list(graph.edges(data="weight" if data else False))
+
+
+def test_several_files_each_have_their_own_header(tmp_path):
+    save(tmp_path, "src,dst\na,b\n", "1.csv")
+    save(tmp_path, "dst;src\nc;b\n", "2.csv")
+    save(tmp_path, "", "3.csv")
+    save(tmp_path, "junk", "_SUCCESS")
+    for graph in (tmp_path, str(tmp_path / "*.csv"), [tmp_path / "1.csv", str(tmp_path / "2.csv")]):
+        assert load(graph).edges == PATH
+
+
+def test_later_parts_of_a_cut_file_follow_its_header(tmp_path):
+    assert load([save(tmp_path, "dst,src\nb,a\n", "xaa"), save(tmp_path, "c,b\n", "xab")]).edges == PATH
+
+
+@pytest.mark.parametrize(
+    ("other", "message"), [("src,dst,weight\nb,c,1\n", "--unweighted"), ("id,label\na,A\n", "--vertices")]
+)
+def test_files_that_do_not_belong_together(tmp_path, other, message):
+    with pytest.raises(InputError, match=message):
+        load([save(tmp_path, "src,dst\na,b\n", "1.csv"), save(tmp_path, other, "2.csv")])
+
+
+def test_a_bad_row_deep_in_a_large_file_has_its_line(tmp_path):
+    rows = 1_200_000
+    path = save(tmp_path, "# note\nfrom to\n" + "123456 654321\n" * rows + "oops\n1 2\n")
+    with pytest.raises(InputError, match=f"line {rows + 3}: "):
+        load(path)
+
+
+def test_quoted_line_ends_survive_the_cuts_between_blocks(tmp_path):
+    note = "x,y\n" * 1000
+    path = save(tmp_path, "from,to,note\n" + "".join(f'{i},{i + 1},"{note}"\n' for i in range(1200)))
+    assert load(path).edges == [(i, i + 1) for i in range(1200)]
+
+
+def test_plain_integers_need_no_heavy_library(tmp_path):
+    edges = np.random.default_rng(0).integers(0, 10**6, (50_000, 2))
+    np.savetxt(tmp_path / "g.txt", edges, "%d", header="a comment")
+    script = """
+import sys
+from pregel.datasets import ReadOptions, plan
+print(sum(int(c.targets.sum()) for s in plan(sys.argv[1], ReadOptions(), None).splits for c in s.chunks()))
+print(*sorted({"pyarrow", "pandas", "networkx"} & set(sys.modules)))
+"""
+    output = subprocess.run([sys.executable, "-c", script, tmp_path / "g.txt"], capture_output=True, text=True).stdout
+    assert output.split() == [str(edges[:, 1].sum())]
