@@ -1,1 +1,46 @@
-"""Pregel graph programs in plain Python."""
+"""Pregel graph programs in plain Python, compiled to native code and run on ZeroMQ workers."""
+
+from importlib import import_module
+
+from pregel.cluster import Cluster
+from pregel.errors import CompileError, InputError, PregelError, PregelWarning, ProgramError, WorkerError
+from pregel.graph import Graph
+from pregel.model.aggregators import Aggregator, All, Any, Max, Min, Sum
+from pregel.model.master import Master
+from pregel.model.partition_program import Partition, PartitionProgram
+from pregel.model.vertex import Edge, Id, InEdge, Vertex
+from pregel.result import Result
+from pregel.running import run
+
+__all__ = [
+    "Aggregator",
+    "All",
+    "Any",
+    "Cluster",
+    "CompileError",
+    "Edge",
+    "Graph",
+    "Id",
+    "InEdge",
+    "InputError",
+    "Master",
+    "Max",
+    "Min",
+    "Partition",
+    "PartitionProgram",
+    "PregelError",
+    "PregelWarning",
+    "ProgramError",
+    "Result",
+    "Sum",
+    "Vertex",
+    "WorkerError",
+    "run",
+]
+
+
+def __getattr__(name: str) -> object:
+    """Lets `pregel.algorithms` and the like work after a plain `import pregel`."""
+    if name in ("algorithms", "datasets", "mapreduce", "testing"):
+        return import_module(f"pregel.{name}")
+    raise AttributeError(f"module 'pregel' has no attribute {name!r}")

@@ -31,6 +31,10 @@ class WorkerLostError(WorkerError):
     """A worker process died or stopped answering."""
 
 
+class PregelWarning(UserWarning):
+    """A run went on, but not as asked: it was cut short, or it could not be compiled."""
+
+
 def program_error(where: str, error: BaseException) -> ProgramError:
     """Describe an exception from a user's code, with the frames that the user wrote."""
     report = traceback.TracebackException.from_exception(error)

@@ -1,0 +1,93 @@
+"""Commands that look without running: `info` at a graph, `explain` at a class."""
+
+import inspect
+import json
+from typing import Annotated, Any
+
+import typer
+
+from pregel.cli.algorithms import Params, ProgramName, user_program
+from pregel.cli.options import Reading, Workers, declare, take
+from pregel.cli.status import show_progress
+from pregel.errors import CompileError, InputError
+from pregel.model.anatomy import Anatomy
+from pregel.model.facts import Facts
+from pregel.model.partition_program import PartitionProgram
+
+_BAR_WIDTH = 40
+
+
+def _info(
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    workers: Workers = None,
+    **reading: Any,
+) -> None:
+    """Show what was read and how, and the degree distribution."""
+    with show_progress() as progress:
+        facts = take(Reading, reading).open().info(workers=workers, progress=progress)
+    if as_json:
+        print(json.dumps(facts, indent=1))
+        return
+    weights = {"none": "none", "unnamed": "a third column, which the input does not call a weight", "named": "yes"}
+    lines = {
+        "input": facts["name"],
+        **facts["details"],
+        "vertices": f"{facts['vertices']:,}",
+        "edges": f"{facts['edges']:,}",
+        "direction": "directed" if facts["directed"] else "undirected",
+        "weights": weights[facts["weights"]],
+        "ids": {"int": "integers", "str": "strings", "object": "Python objects"}[facts["id_type"]],
+        "self-loops": f"{facts['self_loops']:,}",
+        "merged rows": f"{facts['merged']:,}",
+        **({"attributes": ", ".join(facts["attributes"])} if facts["attributes"] else {}),
+    }
+    for name, text in lines.items():
+        print(f"{name:<12} {text}")
+    for side, degrees in facts["degrees"].items():
+        print(
+            f"\n{'degree' if side == 'all' else side + '-degree':<14}{'vertices':>12}   (highest: {degrees['max']:,})"
+        )
+        most = max(1, *(group["vertices"] for group in degrees["distribution"]))
+        for group in degrees["distribution"]:
+            span = "-".join(map(str, dict.fromkeys([group["from"], group["to"]])))
+            print(f"{span:<14}{group['vertices']:>12,}   {'#' * -(-_BAR_WIDTH * group['vertices'] // most)}".rstrip())
+
+
+def info(**arguments: Any) -> None:
+    _info(**arguments)
+
+
+info.__doc__ = _info.__doc__
+declare(info, list(inspect.signature(_info).parameters.values())[:-1], Reading)
+
+
+def explain(
+    program: ProgramName,
+    param: Params = None,
+    string_ids: Annotated[bool, typer.Option("--string-ids", help="Assume ids are strings, not integers.")] = False,
+    source: Annotated[bool, typer.Option("--source", help="Print the generated kernel too.")] = False,
+) -> None:
+    """Say whether a class compiles and with which types, or else where and why not."""
+    from pregel.compiler import translate
+
+    cls, params = user_program(program, param)
+    if issubclass(cls, PartitionProgram):
+        raise InputError(
+            f"{cls.__name__} is a partition program, which runs as it is written; only Vertex classes compile"
+        )
+    anatomy = Anatomy(cls)
+    anatomy.check_params(params)
+    example_id = "id" if string_ids else 0
+    params |= {
+        name: example_id
+        for name in anatomy.id_parameters
+        if not anatomy.holds_many_ids(name) and params.get(name, anatomy.defaults.get(name, example_id)) is not None
+    }
+    try:
+        kernel = translate(anatomy, Facts("str" if string_ids else "int", True, params))
+    except CompileError as refusal:
+        print(refusal)
+        return
+    print(kernel.describe())
+    if source:
+        print(f"\n{kernel.source}")

@@ -1,0 +1,79 @@
+"""Options that several commands share. Each group is a dataclass, whose fields become a command's parameters."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from typer import Argument, Option
+
+from pregel.graph import Graph
+
+T = TypeVar("T")
+
+
+@dataclass(kw_only=True)
+class Reading:
+    graph: Annotated[
+        list[str], Argument(metavar="GRAPH...", help="Files, a folder, a URL, - for standard input, or sample:karate.")
+    ]
+    directed: Annotated[bool | None, Option("--directed/--undirected", help="Whether edges have a direction.")] = None
+    weighted: Annotated[bool | None, Option("--weighted/--unweighted", help="Whether a third column is a weight.")] = (
+        None
+    )
+    multigraph: Annotated[bool, Option("--multigraph", help="Keep repeated rows as separate edges.")] = False
+    vertices: Annotated[
+        str | None, Option(metavar="FILE", help="More vertices: ids in the first column, attributes in the others.")
+    ] = None
+    format: Annotated[str | None, Option(metavar="NAME", help="The input's format, such as adjacency.")] = None
+    columns: Annotated[str | None, Option(metavar="SOURCE,TARGET[,WEIGHT]", help="Names, or numbers from 1.")] = None
+    header: Annotated[bool | None, Option("--header/--no-header", help="Whether the first row names the columns.")] = (
+        None
+    )
+
+    def open(self) -> Graph:
+        options = {name: value for name, value in vars(self).items() if name != "graph"}
+        return Graph(self.graph[0] if len(self.graph) == 1 else self.graph, **options)
+
+
+Workers = Annotated[int | None, Option(help="Worker processes. By default chosen from the input's size; 0 uses none.")]
+
+
+@dataclass(kw_only=True)
+class Running:
+    """The fields are keywords of `pregel.run`."""
+
+    workers: Workers = None
+    mode: Annotated[str, Option(metavar="auto|compiled|interpreted", help="How to execute the program.")] = "auto"
+    engine: Annotated[str, Option(metavar="bsp|mapreduce", help="What carries the supersteps.")] = "bsp"
+    device: Annotated[str, Option(metavar="cpu|cuda", help="Where compiled code runs.")] = "cpu"
+    memory: Annotated[str | None, Option(metavar="SIZE", help="Each worker's budget for messages, such as 512M.")] = (
+        None
+    )
+    max_supersteps: Annotated[int | None, Option(help="Stop after this many, with a warning.")] = None
+    seed: Annotated[int, Option(help="Seeds the vertices' random numbers.")] = 0
+    trace: Annotated[str | None, Option(metavar="ID", help="Print what this vertex received, held and sent.")] = None
+
+
+@dataclass(kw_only=True)
+class Writing:
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write a .tsv, .csv, .parquet or .jsonl file.")
+    ] = None
+    top: Annotated[int | None, Option(min=0, metavar="N", help="Only the N rows with the highest values.")] = None
+    stats: Annotated[Path | None, Option(metavar="FILE.json", help="Write what ran and how long it took.")] = None
+
+
+def take(group: type[T], arguments: dict[str, Any]) -> T:
+    """Remove a group's options from a command's arguments."""
+    return group(**{field.name: arguments.pop(field.name) for field in fields(group)})  # type: ignore[arg-type]
+
+
+def declare(command: Callable[..., None], own: Iterable[inspect.Parameter], *groups: type) -> Callable[..., None]:
+    """Give a function that takes `**arguments` the signature that Typer builds a command from."""
+    parameters = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in own]
+    parameters += [parameter for group in groups for parameter in inspect.signature(group).parameters.values()]
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return command

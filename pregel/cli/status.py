@@ -1,0 +1,77 @@
+"""What a command says on standard error: a progress bar while it runs, and a summary line after."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from pregel.progress import Progress
+
+
+def _print_traces(event: dict[str, Any]) -> None:
+    if event["event"] == "trace":
+        print(event["text"], file=sys.stderr)
+
+
+@contextmanager
+def show_progress() -> Iterator[Progress]:
+    if not sys.stderr.isatty():
+        yield _print_traces
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    with progress.Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        tasks = [bar.add_task("Starting", total=None)]
+
+        def update(event: dict[str, Any]) -> None:
+            kind = event["event"]
+            if kind in ("loading", "running"):
+                bar.remove_task(tasks.pop())
+                text = f"Reading {event['name']}" if kind == "loading" else f"Starting {event['program']}"
+                tasks.append(bar.add_task(text, total=event.get("bytes")))
+            elif kind == "read":
+                bar.advance(tasks[0], event["bytes"])
+            elif kind == "superstep":
+                text = f"Superstep {event['superstep']:,}: {event['active']:,} active, {event['messages']:,} messages"
+                bar.update(tasks[0], description=text)
+            _print_traces(event)
+
+        yield update
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def describe_graph(graph: Mapping[str, Any]) -> str:
+    notes = ["directed" if graph["directed"] else "undirected"]
+    if graph["weighted"]:
+        notes.append("weighted" if graph["weights"] == "named" else "third column used as weights")
+    elif graph["weights"] == "unnamed":
+        notes.append("third column ignored, not used as weights")
+    else:
+        notes.append("weights ignored" if graph["weights"] == "named" else "unweighted")
+    if graph["merged"]:
+        notes.append(f"{count(graph['merged'], 'repeated row')} merged")
+    sizes = f"{count(graph['vertices'], 'vertex', 'vertices')}, {count(graph['edges'], 'edge')}"
+    return f"{graph['name']}: {sizes} ({', '.join(notes)})"
+
+
+def summary(stats: Mapping[str, Any]) -> str:
+    where = count(stats["workers"], "worker") if stats["workers"] else "this process"
+    where += "".join(
+        f", {stats[name]}" for name, usual in (("engine", "bsp"), ("device", "cpu")) if stats[name] != usual
+    )
+    seconds = stats["seconds"]
+    notes = "".join(f"; {note}" for note in stats.get("notes", ()))
+    return (
+        f"{describe_graph(stats['graph'])}. {stats['program']}: {count(stats['supersteps'], 'superstep')}"
+        f"{'' if stats['halted'] else ', not finished'}, {stats['mode']} on {where}; "
+        f"loaded in {seconds['load']:.2f} s, ran in {seconds['total']:.2f} s{notes}"
+    )

@@ -1,0 +1,212 @@
+"""The runner that calls a class's own `compute`, for any Python and any picklable value."""
+
+from bisect import bisect_left
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.engine.batch import IN, OBJECT_ROW_BYTES, OUT, Batch, Plan, Receivers, plan_by_sorting
+from pregel.engine.changes import change_graph
+from pregel.engine.mailbox import Mailbox
+from pregel.engine.runner import Job, Runner, Sent, Tally, starting_values
+from pregel.errors import ProgramError
+from pregel.graphs.adjacency import Adjacency, pack
+from pregel.graphs.ids import objects
+from pregel.graphs.partition import Partition
+from pregel.model.anatomy import is_immutable
+from pregel.model.changes import Stray, settle_changes
+from pregel.model.interpreter import Along, Changes, Interpreter
+from pregel.model.trace import describe_step
+from pregel.model.vertex import Vertex
+from pregel.transport import Comm
+
+_STRAY = IN - 1
+_PIECE = 1 << 16  # deliveries turned into Python lists at a time
+
+
+class _Side:
+    """A partition's edges as Python values. A vertex's place is its index among the owned ones."""
+
+    def __init__(self, along: Along, edges: Adjacency, ids: NDArray[Any]) -> None:
+        self.along, self._edges, self._ids = along, edges, ids
+
+    @cached_property
+    def _offsets(self) -> list[int]:
+        offsets: list[int] = self._edges.offsets.tolist()
+        return offsets
+
+    def degree(self, place: int) -> int:
+        return self._offsets[place + 1] - self._offsets[place]
+
+    def ends(self, place: int) -> list[Any]:
+        ends: list[Any] = self._ids.take(self._edges.ends[self._offsets[place] : self._offsets[place + 1]]).tolist()
+        return ends
+
+    def weights(self, place: int) -> list[float]:
+        if self._edges.weights is None:
+            return [1.0] * self.degree(place)
+        weights: list[float] = self._edges.weights[self._offsets[place] : self._offsets[place + 1]].tolist()
+        return weights
+
+
+class InterpretedRunner(Runner):
+    planning_bytes = 40
+
+    def __init__(self, comm: Comm, partition: Partition, job: Job) -> None:
+        super().__init__(comm, partition, job)
+        request = job.request.value
+        self.interpreter = Interpreter(self.anatomy, request.params, job.seed, job.request)
+        self.aggregation = self.interpreter.aggregation
+        self._adopt(partition)
+        ids = partition.owned_ids.tolist()
+        self.vertices = [self.interpreter.create(id, place) for place, id in enumerate(ids)]
+        for name, column in starting_values(partition, request).items():
+            for vertex, value in zip(self.vertices, column, strict=True):
+                if value is not None:
+                    vars(vertex)[name] = value if is_immutable(value) else deepcopy(value)
+        self.awake = list(range(len(ids)))
+        self.strays: list[Stray] = []
+        self.removed: set[Any] = set()
+        """Ids that once existed."""
+        self._newborn: dict[int, list[Any]] = {}  # vertices added at the last barrier, with their messages
+        self._moved: NDArray[np.int64] | None = None  # after a change, each vertex's new place; -1 if removed
+        self._senders: list[int] = []  # places, and how many messages had been sent when each was done
+        self._marks: list[int] = [0]
+        self._deliveries = 0
+
+    def _adopt(self, partition: Partition) -> None:
+        self.partition = partition
+        self.receive_broadcasts(OUT, IN)
+        self.interpreter.num_vertices = len(partition.ids)
+        self.interpreter.outgoing = _Side(Along.OUT, partition.out, partition.ids.array)
+        self.interpreter.incoming = _Side(Along.IN, self.receivers.edges[OUT], partition.ids.array)
+
+    def set_params(self, params: Mapping[str, Any]) -> None:
+        self.interpreter.set_params(params)
+
+    def make_plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range) -> Plan:
+        return plan_by_sorting(routes, receivers, vertices)
+
+    def compute(self, superstep: int, mail: Mailbox, deliveries: int) -> Iterator[Sent]:
+        interpreter, vertices, newborn, awake = self.interpreter, self.vertices, self._newborn, []
+        interpreter.superstep, self._deliveries, computed, sent = superstep, 0, 0, 0
+        traced = self.job.trace
+        for places, inbox, pickled in self._inboxes(mail, deliveries):
+            computed += len(places)
+            for place in places:
+                vertex, payloads = vertices[place], inbox.get(place, [])
+                if not interpreter.compute(vertex, payloads, not superstep or place in newborn, pickled):
+                    awake.append(place)
+                if traced is not None and vertex._pregel_id == traced:
+                    self.comm.tell({"event": "trace", "text": self._describe(vertex, payloads, sent)})
+                if len(interpreter.targets) > sent:
+                    sent = len(interpreter.targets)
+                    self._senders.append(place)
+                    self._marks.append(sent)
+                    if sent * OBJECT_ROW_BYTES + interpreter.payload_bytes > self.batch_bytes:
+                        yield self._flush()
+                        sent = 0
+        self.awake, self._newborn, self._moved = awake, {}, None
+        last = self._flush()
+        changed = bool(interpreter.changes or self.strays)
+        yield last._replace(tally=Tally(computed, len(awake), self._deliveries, self.contributions(), changed))
+
+    def _inboxes(self, mail: Mailbox, deliveries: int) -> Iterator[tuple[list[int], dict[int, list[Any]], bool]]:
+        """Runs of active places in rising order, with their payloads and whether any of those is pickled."""
+        done = 0
+
+        def including_awake(inbox: dict[int, list[Any]], stop: int) -> list[int]:
+            nonlocal done
+            start, done = done, bisect_left(self.awake, stop)
+            return sorted(inbox.keys() | self.awake[start:done])
+
+        for vertices, batches in mail.open(deliveries):
+            if not batches:
+                continue
+            plan = self.plan(batches, mail.receivers, vertices)
+            body = np.concatenate([batch.body for batch in batches])
+            pickled = bool(self._newborn) or bytes in set(map(type, body))
+            places = (plan.vertices if self._moved is None else self._moved[plan.vertices]).tolist()
+            offsets, start = plan.offsets.tolist(), 0
+            while start < len(places):
+                base = offsets[start]
+                stop = min(bisect_left(offsets, base + _PIECE, start + 1), len(places))
+                payloads = body.take(plan.rows[base : offsets[stop]]).tolist()
+                inbox = {places[k]: payloads[offsets[k] - base : offsets[k + 1] - base] for k in range(start, stop)}
+                inbox.pop(-1, None)
+                start = stop
+                if inbox:
+                    yield including_awake(inbox, max(inbox) + 1), inbox | self._newborn, pickled
+        yield self.awake[done:], self._newborn, True
+
+    def _flush(self) -> Sent:
+        """Turn what the interpreter has collected into a batch."""
+        interpreter, partition = self.interpreter, self.partition
+        if not interpreter.targets:
+            return Sent(None)
+        senders = np.repeat(np.array(self._senders), np.diff(self._marks))
+        targets = np.array(self._positions(senders), np.int64)
+        for kind, edges in ((OUT, partition.out), (IN, self.receivers.edges[OUT])):
+            places = senders[targets == kind]
+            self._deliveries += int((edges.offsets[places + 1] - edges.offsets[places]).sum())
+        self._deliveries += int(np.count_nonzero(targets < _STRAY))
+        batch = Batch(pack(senders + partition.owned.start, targets), objects(interpreter.payloads))
+        for row in np.flatnonzero(targets == _STRAY).tolist():
+            sender = self.vertices[senders[row]]._pregel_id
+            self.strays.append(Stray(sender, interpreter.targets[row], interpreter.payloads[row]))
+        size = len(targets) * OBJECT_ROW_BYTES + interpreter.payload_bytes
+        interpreter.targets, interpreter.payloads, interpreter.payload_bytes = [], [], 0
+        self._senders, self._marks = [], [0]
+        return Sent(batch.take(np.flatnonzero(targets != _STRAY)) if self.strays else batch, size)
+
+    def _positions(self, senders: NDArray[Any]) -> list[int]:
+        ids, out, back = self.partition.ids, Along.OUT, Along.IN
+        positions: list[int] = []
+        try:
+            for target in self.interpreter.targets:
+                positions.append(OUT if target is out else IN if target is back else ids.positions.get(target, _STRAY))
+        except TypeError:
+            raise ProgramError(
+                f"vertex {self.vertices[senders[len(positions)]]._pregel_id!r} sent a message to {target!r} in "
+                f"superstep {self.interpreter.superstep}, but a target must be one vertex id"
+            ) from None
+        return positions
+
+    def _describe(self, vertex: Vertex, payloads: list[Any], sent_before: int) -> str:
+        interpreter = self.interpreter
+        sent = zip(
+            interpreter.targets[sent_before:], interpreter.messages(interpreter.payloads[sent_before:]), strict=True
+        )
+        state = {name: getattr(vertex, name, None) for name in dict.fromkeys([*self.anatomy.assigned, *vars(vertex)])}
+        received = interpreter.messages(payloads)
+        return describe_step(vertex._pregel_id, interpreter.superstep, received, state, list(sent), interpreter.halted)
+
+    def apply_changes(self, superstep: int) -> bool:
+        codec, interpreter = self.job.request, self.interpreter
+        asked = [codec.loads(data) for data in self.comm.share(codec.dumps((interpreter.changes, self.strays)))]
+        interpreter.changes, self.strays = Changes(), []
+        on_missing = getattr(self.anatomy.cls, "on_missing", "error")
+        verdict = settle_changes(asked, self.partition.ids.positions, self.removed, on_missing, superstep)
+        if any(verdict):
+            partition, self._moved = change_graph(self.partition, verdict)
+            born = {partition.ids.positions[id]: payloads for id, payloads in verdict.born.items()}
+            self._newborn = {at - partition.owned.start: born[at] for at in born if at in partition.owned}
+            kept = {
+                place: vertex for place, vertex in zip(self._moved.tolist(), self.vertices, strict=True) if place >= 0
+            }
+            self._adopt(partition)
+            ids = partition.owned_ids.tolist()
+            self.vertices = [kept[p] if p in kept else interpreter.create(id, p) for p, id in enumerate(ids)]
+            for place, vertex in kept.items():
+                vertex._pregel_place = place
+            self.awake = sorted({*self._moved[self.awake].tolist(), *self._newborn} - {-1})
+        return any(self.comm.share(bool(self.awake)))
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        starts = {**self.anatomy.defaults, **self.job.request.value.params}
+        names = dict.fromkeys(name for vertex in self.vertices for name in vars(vertex))
+        return {name: objects([vars(v).get(name, starts.get(name)) for v in self.vertices]) for name in names}

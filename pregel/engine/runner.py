@@ -1,0 +1,133 @@
+"""What plugs into the superstep loop: one runner for each way of executing a program."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.engine.batch import IN, NO_MAIL, NO_WORDS, OUT, Batch, Plan, Receivers
+from pregel.engine.mailbox import Mailbox
+from pregel.graphs.ids import IdTable, objects
+from pregel.graphs.partition import Partition
+from pregel.model.aggregators import Aggregation
+from pregel.model.anatomy import Anatomy
+from pregel.model.vertex import Program
+from pregel.transport import Bundle, Comm
+
+
+class Request(NamedTuple):
+    """The part of a job that holds the user's code and values."""
+
+    cls: type[Program]
+    params: dict[str, Any]
+    initial: Mapping[str, Mapping[Any, Any]] | None
+    """Starting values by name and id, in place of the graph's own attributes."""
+
+
+@dataclass(frozen=True)
+class Job:
+    request: Bundle[Request]
+    seed: int
+    budget: int
+    max_supersteps: int | None
+    trace: Any = None
+    """The id of a vertex to report on."""
+    max_work: float = math.inf
+    """After this much work, counted in messages, ask whether to give up so that the job can start again compiled."""
+
+
+class Tally(NamedTuple):
+    """What a worker did in a superstep."""
+
+    computed: int
+    awake: int
+    messages: int
+    """Deliveries: a broadcast counts once for each edge."""
+    contributions: bytes | None
+    changed: bool = False
+    """Whether there is something for `Runner.apply_changes` to do."""
+
+
+class Sent(NamedTuple):
+    batch: Batch | None
+    size: int = 0
+    """The bytes of memory that the batch takes."""
+    tally: Tally | None = None
+    """Set on the last of a superstep."""
+
+
+class Runner(ABC):
+    planning_bytes = 0
+    """The memory that it takes to plan the delivery of one message."""
+    compile_seconds = 0.0
+
+    def __init__(self, comm: Comm, partition: Partition, job: Job) -> None:
+        self.comm, self.partition, self.job = comm, partition, job
+        self.anatomy = Anatomy(job.request.value.cls)
+        self.aggregation = Aggregation(self.anatomy.cls.aggregators)
+        self.receivers = Receivers(partition.owned, {})
+        self.batch_bytes = min(job.budget // 16, 1 << 25)
+        self._planned: tuple[Receivers | None, list[NDArray[np.int64]], Plan] = (None, [], NO_MAIL)
+
+    @abstractmethod
+    def compute(self, superstep: int, mail: Mailbox, deliveries: int) -> Iterator[Sent]:
+        """Run a superstep, yielding messages whenever `batch_bytes` of them have gathered."""
+
+    @abstractmethod
+    def set_params(self, params: Mapping[str, Any]) -> None:
+        """Take over what the master changed."""
+
+    @abstractmethod
+    def columns(self) -> dict[str, NDArray[Any]]:
+        """The state of the owned vertices."""
+
+    def apply_changes(self, superstep: int) -> bool:
+        """With all peers, change the graph. Returns whether that woke a vertex anywhere."""
+        return False
+
+    def receive_broadcasts(self, *kinds: int) -> None:
+        """With all peers, get ready for messages sent along outgoing edges (`OUT`) or incoming ones (`IN`)."""
+        edges = {OUT: self.partition.inward(self.comm)} if OUT in kinds else {}
+        self.receivers = Receivers(self.partition.owned, edges | ({IN: self.partition.out} if IN in kinds else {}))
+
+    def contributions(self) -> bytes | None:
+        return self.job.request.dumps(self.aggregation.take()) if self.aggregation.aggregators else None
+
+    def plan(self, batches: list[Batch], receivers: Receivers, vertices: range) -> Plan:
+        """Plan a delivery. Iterative programs send along the same routes every time, so the last plan often holds."""
+        routes = [batch.routes for batch in batches]
+        last_receivers, last_routes, _ = self._planned
+        whole = len(vertices) == len(receivers.owned)
+        if not (whole and last_receivers is receivers and _same(routes, last_routes)):
+            self._planned = (None, [], NO_MAIL)  # free it first
+            plan = self.make_plan(np.concatenate(routes or [NO_WORDS]), receivers, vertices)
+            self._planned = (receivers if whole else None, routes, plan)
+        return self._planned[2]
+
+    def make_plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range) -> Plan:
+        raise NotImplementedError
+
+
+def _same(these: list[NDArray[np.int64]], those: list[NDArray[np.int64]]) -> bool:
+    return len(these) == len(those) and all(a is b or np.array_equal(a, b) for a, b in zip(these, those, strict=True))
+
+
+def starting_values(partition: Partition, request: Request) -> dict[str, NDArray[Any]]:
+    """For each attribute, an object for each owned vertex; `None` where the class's own starting value holds."""
+    if request.initial is None:
+        reserved = {name for name in partition.attributes if hasattr(type(getattr(request.cls, name, None)), "__get__")}
+        hidden = reserved | request.params.keys() | {"aggregators", "combiner", "on_missing"}
+        return {name: column for name, column in partition.attributes.items() if name not in hidden}
+    return {name: _column(partition.ids, values, name)[partition.owned] for name, values in request.initial.items()}
+
+
+def _column(ids: IdTable, values: Mapping[Any, Any], name: str) -> NDArray[Any]:
+    column = np.full(len(ids), None)
+    known = ids.positions if len(values) > 100 else {}
+    positions = [known[id] if id in known else ids.count_below(ids.convert(id, name)) for id in values]
+    column[positions] = objects(values.values())
+    return column

@@ -1,0 +1,1 @@
+"""A graph as the workers hold it: numbered vertices in contiguous ranges, and edges in sorted columns."""

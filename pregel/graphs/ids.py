@@ -1,0 +1,86 @@
+"""The table of a graph's ids. Inside the engine a vertex is its position in this table."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Collection, Iterable
+from functools import cached_property
+from numbers import Real
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.errors import InputError
+
+MAX_VERTICES = 2**31 - 1
+IdKind = Literal["int", "str", "object"]
+
+
+def objects(values: Collection[Any]) -> NDArray[Any]:
+    """A flat array of Python objects, even where they are sequences."""
+    return np.fromiter(values, object, len(values))
+
+
+def id_order(id: Any) -> tuple[Any, ...]:
+    """A sort key for ids of any types: numbers, strings, tuples, then the rest by type and text."""
+    if isinstance(id, Real):
+        return (0, id)
+    if isinstance(id, str):
+        return (1, id)
+    if isinstance(id, tuple):
+        return (2, [id_order(item) for item in id])
+    if isinstance(id, frozenset):
+        return (3, sorted(map(id_order, id)))
+    return (4, type(id).__name__, repr(id))
+
+
+class IdTable:
+    """All ids in sorted order, as int64 or as objects."""
+
+    def __init__(self, array: NDArray[Any]) -> None:
+        if len(array) > MAX_VERTICES:
+            raise InputError(f"the graph has {len(array):,} vertices; the limit is {MAX_VERTICES:,}")
+        self.array = array
+
+    @classmethod
+    def of(cls, distinct: Iterable[Any]) -> "IdTable":
+        ids = list(distinct)
+        types = set(map(type, ids))
+        if types <= {int} and min(ids, default=0) >= -(2**63) and max(ids, default=0) < 2**63:
+            return cls(np.sort(np.array(ids, np.int64)))
+        return cls(objects(sorted(ids, key=None if types in ({int}, {str}) else id_order)))
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    def __getitem__(self, position: int) -> Any:
+        return self.array.item(position)
+
+    @cached_property
+    def kind(self) -> IdKind:
+        if self.array.dtype == np.int64:
+            return "int"
+        return "str" if set(map(type, self.array)) == {str} else "object"
+
+    @cached_property
+    def positions(self) -> dict[Any, int]:
+        return {id: position for position, id in enumerate(self.array.tolist())}
+
+    def count_below(self, id: Any) -> int:
+        return bisect_left(self, id_order(id), key=id_order)
+
+    def find(self, id: Any) -> int | None:
+        position = self.count_below(id)
+        return position if position < len(self) and self[position] == id else None
+
+    def convert(self, given: Any, what: str) -> Any:
+        """The graph's own id for one that a user gave, perhaps as text for a number or the other way round."""
+        spellings = [given]
+        if isinstance(given, str) and re.fullmatch(r"0|-?[1-9][0-9]*", given):
+            spellings.append(int(given))
+        elif isinstance(given, int | np.integer):
+            spellings.append(str(given))
+        for spelling in spellings:
+            if (position := self.find(spelling)) is not None:
+                return self[position]
+        raise InputError(f"{what}: the graph has no vertex {given!r}")

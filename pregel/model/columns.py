@@ -1,0 +1,69 @@
+"""From the state that workers report to the columns of a result, which are the same in every mode."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.graphs.ids import objects
+from pregel.model.anatomy import Anatomy, is_shareable
+from pregel.model.vertex import Vertex
+
+
+def tidy(column: NDArray[Any], start: Any = None) -> NDArray[Any]:
+    """Give a column a plain dtype if it can have one.
+
+    Where ints and floats mix, counting the starting value, the ints become floats, unless that would round one.
+    """
+    if column.dtype != object and not (column.dtype.kind == "i" and type(start) is float):
+        return column
+    values = column.tolist()
+    kinds = set(map(type, values))
+    mixed = int in kinds and float in kinds | {type(start)} and kinds <= {int, float, type(None)}
+    if mixed and all(abs(value) <= 2**53 for value in values if type(value) is int):
+        values = [float(value) if type(value) is int else value for value in values]
+        kinds = kinds - {int} | {float}
+    if kinds == {float} or kinds == {bool} or (kinds == {int} and min(values) >= -(2**63) and max(values) < 2**63):
+        return np.array(values, kinds.pop())
+    return objects(values)
+
+
+def filled(value: Any, size: int) -> NDArray[Any]:
+    return objects([value] * size)
+
+
+def assemble(
+    anatomy: Anatomy, params: Mapping[str, Any], parts: Sequence[tuple[int, Mapping[str, NDArray[Any]]]]
+) -> tuple[dict[str, NDArray[Any]], list[str]]:
+    """Join each worker's (size, columns). Returns all columns, and the names of those to show, `value` first."""
+    starts = {**anatomy.defaults, **params}
+    reported = dict.fromkeys(name for size, columns in parts for name in columns if size)
+    state = anatomy.assigned if issubclass(anatomy.cls, Vertex) else []
+    known = [name for name in dict.fromkeys(["value", *anatomy.defaults, *state]) if name in {*reported, *state}]
+    others = [name for name in reported if name not in known]
+    columns, shown = {}, []
+    for name in [*known, *(sorted(others) if issubclass(anatomy.cls, Vertex) else others)]:
+        start = starts.get(name)
+        pieces = [part[name] if name in part else filled(start, size) for size, part in parts if size]
+        if len({piece.dtype for piece in pieces}) != 1:
+            pieces = [piece.astype(object) for piece in pieces] or [filled(None, 0)]
+        columns[name] = tidy(np.concatenate(pieces), start)
+        if name in state or not _untouched(columns[name], start):
+            shown.append(name)
+    if not shown or ("value" in starts and "value" not in shown):
+        columns.setdefault("value", tidy(filled(starts.get("value"), sum(size for size, _ in parts))))
+        shown.insert(0, "value")
+    return columns, shown
+
+
+def _untouched(column: NDArray[Any], start: Any) -> bool:
+    """Whether every vertex still has the starting value. Reading a mutable parameter makes a copy, but no state."""
+    if start is None or is_shareable(start):
+        return all(type(value) is type(start) and value == start for value in map(column.item, range(len(column))))
+    if isinstance(start, np.ndarray):
+        return all(np.array_equal(value, start) for value in column)
+    try:
+        return all(value == start for value in column)
+    except ValueError:  # arrays inside, whose == gives no single answer
+        return False

@@ -1,0 +1,172 @@
+"""Runs `compute` as ordinary Python, one vertex at a time. This is the definition that kernels must agree with."""
+
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass, field
+from enum import Enum
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from pregel.errors import PregelError, program_error
+from pregel.model.aggregators import ATOMS, Aggregation
+from pregel.model.anatomy import Anatomy, assign, is_immutable, is_shareable, specialise
+from pregel.model.randomness import VertexRandom
+from pregel.model.vertex import Vertex
+
+E = TypeVar("E", bound=tuple[Any, float])
+
+
+class Along(Enum):
+    """The target of a broadcast."""
+
+    OUT = "out"
+    IN = "in"
+
+
+class Side(Protocol):
+    """The outgoing or the incoming edges of vertices. `place` is whatever was given to `Interpreter.create`."""
+
+    @property
+    def along(self) -> Along: ...
+
+    def degree(self, place: Any) -> int: ...
+
+    def ends(self, place: Any) -> list[Any]: ...
+
+    def weights(self, place: Any) -> list[float]: ...
+
+
+@dataclass(frozen=True)
+class ListedEdges:
+    """The side of vertices that carry their own edges: a place maps each `Along` to (ends, weights)."""
+
+    along: Along
+
+    def degree(self, place: Any) -> int:
+        return len(place[self.along][0])
+
+    def ends(self, place: Any) -> list[Any]:
+        return list(place[self.along][0])
+
+    def weights(self, place: Any) -> list[float]:
+        return list(place[self.along][1])
+
+
+class Codec(Protocol):
+    def dumps(self, value: Any) -> bytes: ...
+
+    def loads(self, data: bytes) -> Any: ...
+
+
+@dataclass
+class Changes:
+    """What vertices asked to change in the graph, in the order in which it is applied."""
+
+    removed_edges: list[tuple[Any, Any]] = field(default_factory=list)
+    removed_vertices: list[Any] = field(default_factory=list)
+    added_vertices: list[Any] = field(default_factory=list)
+    added_edges: list[tuple[Any, Any, float]] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return any(vars(self).values())
+
+
+class _OwnCopy:
+    """A mutable class attribute. Each vertex gets its own copy when it first looks."""
+
+    def __init__(self, name: str, start: Any) -> None:
+        self._name, self._start = name, start
+
+    def __get__(self, vertex: Vertex | None, cls: type) -> Any:
+        return self._start if vertex is None else vars(vertex).setdefault(self._name, deepcopy(self._start))
+
+
+class Interpreter:
+    """Collects what vertices do in `targets`, `payloads`, `changes` and `aggregation`, for an engine to take.
+
+    A payload is the message itself if that is immutable, and otherwise its pickle, as `bytes`. So the sender and
+    every receiver own their copies.
+    """
+
+    outgoing: Side
+    incoming: Side
+
+    def __init__(self, anatomy: Anatomy, params: Mapping[str, Any], seed: int, codec: Codec) -> None:
+        self.superstep = self.num_vertices = 0
+        self.halted = False
+        self.targets: list[Any] = []
+        self.payloads: list[Any] = []
+        self.payload_bytes = 0
+        """About how much memory the payloads take, apart from those that are single numbers."""
+        self.changes = Changes()
+        self.aggregation = Aggregation(anatomy.cls.aggregators)
+        self.name = anatomy.cls.__name__
+        self._seed, self._codec, self._fold = seed, codec, anatomy.fold()
+        self._random: VertexRandom | None = None
+        starts = {**anatomy.defaults, **params}
+        copied = {
+            name: _OwnCopy(name, start)
+            for name, start in starts.items()
+            if not is_shareable(start) and (name not in params or name in (*anatomy.assigned, "value"))
+        }
+        self._cls = specialise(anatomy.cls, {**params, **copied, "_pregel": self})
+        self._has_init = self._cls.__init__ is not object.__init__
+
+    def create(self, id: Any, place: Any, state: Mapping[str, Any] | None = None) -> Vertex:
+        """A vertex with the given state. Its state at any later time is `vars(vertex)`."""
+        vertex: Vertex = object.__new__(self._cls)
+        vertex._pregel_id, vertex._pregel_place = id, place
+        if state:
+            vars(vertex).update(state)
+        return vertex
+
+    def set_params(self, params: Mapping[str, Any]) -> None:
+        assign(self._cls, params)
+
+    def compute(self, vertex: Vertex, payloads: list[Any], first: bool = False, pickled: bool = True) -> bool:
+        """Run one vertex, and return whether it voted to halt. `pickled=False` promises that no payload is."""
+        self.halted, self._random = False, None
+        try:
+            if pickled:
+                payloads = self.messages(payloads)
+            if first and self._has_init:
+                self._cls.__init__(vertex)
+            vertex.compute((self._fold(payloads),) if self._fold and payloads else tuple(payloads))
+        except PregelError:
+            raise
+        except (Exception, SystemExit) as error:
+            where = f"{self.name}.compute, vertex {vertex._pregel_id!r}, superstep {self.superstep}"
+            raise program_error(where, error) from error
+        return self.halted
+
+    def messages(self, payloads: list[Any]) -> list[Any]:
+        loads = self._codec.loads
+        return [loads(payload) if type(payload) is bytes else payload for payload in payloads]
+
+    def send(self, target: Any, message: Any) -> None:
+        if type(message) not in ATOMS or type(message) is str:
+            if not is_immutable(message):
+                message = self._codec.dumps(message)
+            self.payload_bytes += payload_size(message)
+        self.targets.append(target)
+        self.payloads.append(message)
+
+    def broadcast(self, side: Side, place: Any, message: Any) -> None:
+        if side.degree(place):
+            self.send(side.along, message)
+
+    def edges(self, side: Side, place: Any, kind: type[E]) -> list[E]:
+        make: Callable[[Any], E] = partial(tuple.__new__, kind)
+        return list(map(make, zip(side.ends(place), side.weights(place), strict=True)))
+
+    def random(self, id: Any) -> VertexRandom:
+        if self._random is None:
+            self._random = VertexRandom.of(self._seed, id, self.superstep)
+        return self._random
+
+
+def payload_size(payload: Any) -> int:
+    if isinstance(payload, tuple):
+        flat = ATOMS.issuperset(kinds := set(map(type, payload))) and str not in kinds
+        return 48 + (40 * len(payload) if flat else sum(map(payload_size, payload)))
+    return 48 + len(payload) if isinstance(payload, str | bytes) else 40

@@ -1,0 +1,79 @@
+"""Bulk-synchronous programs one level below vertices: each worker's step sees its whole partition as arrays."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.model.aggregators import Aggregation
+from pregel.model.interpreter import Codec
+from pregel.model.vertex import Program
+
+
+@dataclass(eq=False)
+class Partition:
+    """A worker's vertices and their outgoing edges. A vertex's position is its index in `all_ids`, which is sorted."""
+
+    index: int
+    """This partition's number among its peers."""
+    bounds: NDArray[np.int64]
+    """Peer p owns the positions from `bounds[p]` up to `bounds[p + 1]`."""
+    all_ids: NDArray[Any]
+    offsets: NDArray[np.int64]
+    """The edges of this partition's i-th vertex are those from `offsets[i]` up to `offsets[i + 1]`."""
+    targets: NDArray[np.uint32]
+    """The position of each edge's target."""
+    weights: NDArray[np.float64] | None
+    directed: bool
+    """If false, every edge is stored at both of its ends."""
+    state: dict[str, Any]
+    """Columns with an entry for each of `ids`. It starts with the vertices' attributes, and ends as the result."""
+    _aggregation: Aggregation
+    _codec: Codec
+    superstep: int = 0
+    _halted: bool = False
+    _sent: list[tuple[int, bytes]] = field(default_factory=list)
+
+    @property
+    def peers(self) -> range:
+        """The numbers of all partitions, this one included."""
+        return range(len(self.bounds) - 1)
+
+    @property
+    def start(self) -> int:
+        """The position of this partition's first vertex."""
+        return int(self.bounds[self.index])
+
+    @property
+    def ids(self) -> NDArray[Any]:
+        return self.all_ids[self.start : self.bounds[self.index + 1]]
+
+    @property
+    def num_vertices(self) -> int:
+        """In the whole graph."""
+        return len(self.all_ids)
+
+    def send(self, peer: int, message: Any) -> None:
+        """Send a copy of any picklable value, which arrives in the next superstep."""
+        if peer not in self.peers:
+            raise IndexError(f"there is no peer {peer!r}; they are numbered from 0 to {self.peers[-1]}")
+        self._sent.append((peer, self._codec.dumps(message)))
+
+    def vote_to_halt(self) -> None:
+        self._halted = True
+
+    def aggregate(self, name: str, value: Any) -> None:
+        self._aggregation.add(name, value)
+
+    def aggregated(self, name: str) -> Any:
+        return self._aggregation.read(name)
+
+
+class PartitionProgram(Program):
+    """Write `step`. Each worker has one instance, which keeps its attributes from one superstep to the next."""
+
+    def step(self, partition: Partition, messages: Sequence[Any]) -> None:
+        """One superstep of one partition. Messages come in the order of their senders' numbers."""
+        raise NotImplementedError("a partition program needs a step(self, partition, messages) method")

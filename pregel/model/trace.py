@@ -1,0 +1,24 @@
+"""What one vertex received, held and sent in one superstep, as a line of text."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pregel.model.interpreter import Along
+
+_AUDIENCES = {Along.OUT: "neighbors", Along.IN: "in-neighbors"}
+
+
+def describe_step(
+    id: Any,
+    superstep: int,
+    received: Sequence[Any],
+    state: Mapping[str, Any],
+    sent: Sequence[tuple[Any, Any]],
+    halted: bool,
+) -> str:
+    held = ", ".join(f"{name}={value!r}" for name, value in state.items())
+    sends = ", ".join(f"{message!r} to {_AUDIENCES[to] if isinstance(to, Along) else repr(to)}" for to, message in sent)
+    return (
+        f"superstep {superstep}, vertex {id!r}: received {list(received)!r}; holds {held or 'nothing'}; "
+        f"sent {sends or 'nothing'}; {'halts' if halted else 'stays awake'}"
+    )

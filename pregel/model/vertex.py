@@ -1,0 +1,138 @@
+"""The class that users subclass to write a vertex program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+
+if TYPE_CHECKING:
+    from pregel.model.aggregators import Aggregator
+    from pregel.model.interpreter import Interpreter
+    from pregel.model.master import Master
+    from pregel.model.randomness import VertexRandom
+
+    Id: TypeAlias = Any
+else:
+
+    class Id:
+        """Annotates a parameter that names a vertex. It is converted to the graph's id type, and must exist."""
+
+
+class Edge(NamedTuple):
+    target: Any
+    weight: float
+
+
+class InEdge(NamedTuple):
+    source: Any
+    weight: float
+
+
+class Program:
+    """What vertex programs and partition programs have in common. Class attributes are parameters."""
+
+    __slots__ = ()
+
+    aggregators: Mapping[str, Aggregator] = {}
+
+    @classmethod
+    def before_superstep(cls, master: Master) -> None:
+        """Runs in the calling process before every superstep. Override it to steer or end the run."""
+
+
+class Vertex(Program):
+    """A vertex program. Write `compute`; attributes assigned through `self` are the vertex's state."""
+
+    __slots__ = ("__dict__", "_pregel_id", "_pregel_place")
+    _pregel: Interpreter
+    _pregel_id: Any
+    _pregel_place: Any
+
+    value: Any = None
+
+    combiner: Any = None
+    """`sum`, `min`, `max` or a function of two messages. A vertex then gets at most one message."""
+
+    on_missing: str = "error"
+    """What a message to an id that never existed does: `"error"`, `"create"` the vertex, or `"drop"`."""
+
+    def compute(self, messages: Sequence[Any]) -> None:
+        """One superstep of one vertex. Messages come in the order of their senders' ids, then as they were sent."""
+        raise NotImplementedError
+
+    @property
+    def id(self) -> Any:
+        return self._pregel_id
+
+    @property
+    def superstep(self) -> int:
+        return self._pregel.superstep
+
+    @property
+    def num_vertices(self) -> int:
+        return self._pregel.num_vertices
+
+    @property
+    def out_degree(self) -> int:
+        return self._pregel.outgoing.degree(self._pregel_place)
+
+    @property
+    def in_degree(self) -> int:
+        return self._pregel.incoming.degree(self._pregel_place)
+
+    @property
+    def neighbors(self) -> list[Any]:
+        """The target of each outgoing edge, in id order."""
+        return self._pregel.outgoing.ends(self._pregel_place)
+
+    @property
+    def edges(self) -> list[Edge]:
+        return self._pregel.edges(self._pregel.outgoing, self._pregel_place, Edge)
+
+    @property
+    def in_edges(self) -> list[InEdge]:
+        return self._pregel.edges(self._pregel.incoming, self._pregel_place, InEdge)
+
+    @property
+    def random(self) -> VertexRandom:
+        """A `random.Random` whose numbers depend only on the run's seed, the id and the superstep."""
+        return self._pregel.random(self._pregel_id)
+
+    def send(self, target: Any, message: Any) -> None:
+        """Send a copy of `message`, which arrives in the next superstep."""
+        self._pregel.send(target, message)
+
+    def send_to_neighbors(self, message: Any) -> None:
+        """Send along each outgoing edge. The message is stored once."""
+        self._pregel.broadcast(self._pregel.outgoing, self._pregel_place, message)
+
+    def send_to_in_neighbors(self, message: Any) -> None:
+        """Send back along each incoming edge. The message is stored once."""
+        self._pregel.broadcast(self._pregel.incoming, self._pregel_place, message)
+
+    def vote_to_halt(self) -> None:
+        """Sleep until a message arrives. The run ends when all sleep and nothing is in flight."""
+        self._pregel.halted = True
+
+    def aggregate(self, name: str, value: Any) -> None:
+        self._pregel.aggregation.add(name, value)
+
+    def aggregated(self, name: str) -> Any:
+        """What the aggregator made of the previous superstep's values."""
+        return self._pregel.aggregation.read(name)
+
+    def add_edge(self, target: Any, weight: float = 1.0) -> None:
+        """At the barrier, add an outgoing edge."""
+        self._pregel.changes.added_edges.append((self._pregel_id, target, float(weight)))
+
+    def remove_edge(self, target: Any) -> None:
+        """At the barrier, remove every outgoing edge to `target`."""
+        self._pregel.changes.removed_edges.append((self._pregel_id, target))
+
+    def add_vertex(self, id: Any) -> None:
+        """At the barrier, add a vertex, which starts awake. Nothing happens if it exists."""
+        self._pregel.changes.added_vertices.append(id)
+
+    def remove(self) -> None:
+        """At the barrier, remove this vertex with its edges in both directions. Messages to it are dropped."""
+        self._pregel.changes.removed_vertices.append(self._pregel_id)

@@ -1,0 +1,17 @@
+"""Events that tell a caller how a job is going."""
+
+from collections.abc import Callable
+from typing import Any
+
+Progress = Callable[[dict[str, Any]], None]
+"""Gets a dictionary whose `event` is one of:
+
+- `loading` (`name`, `bytes`), then `read` (`bytes`) for each part of the input;
+- `running` (`program`, `mode`, `workers`), again if the run starts over;
+- `superstep`, with the fields of an entry of `result.stats["steps"]`;
+- `trace` (`text`).
+"""
+
+
+def ignore(event: dict[str, Any]) -> None:
+    """The listener of a caller who gave none."""

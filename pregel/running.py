@@ -1,0 +1,112 @@
+"""`pregel.run`: checks the request, chooses a mode, and starts again in another if it has to."""
+
+import time
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from pregel.attempt import Attempts
+from pregel.engine.runner import Job, Request
+from pregel.errors import CompileError, InputError, PregelWarning
+from pregel.graph import Graph
+from pregel.memory import budget
+from pregel.model.anatomy import Anatomy
+from pregel.model.partition_program import PartitionProgram
+from pregel.model.vertex import Program, Vertex
+from pregel.progress import Progress, ignore
+from pregel.result import Result
+from pregel.transport import Bundle
+
+# Compiling takes about as long as interpreting this much work, in the superstep loop's units.
+_WORTH_COMPILING = 5_000_000
+_TYPICAL_SUPERSTEPS = 20
+
+
+def run(
+    cls: type[Program],
+    graph: Any,
+    params: Mapping[str, Any] | None = None,
+    workers: int | None = None,
+    mode: str = "auto",
+    engine: str = "bsp",
+    device: str = "cpu",
+    max_supersteps: int | None = None,
+    seed: int = 0,
+    *,
+    initial: Mapping[str, Mapping[Any, Any]] | None = None,
+    memory: int | str | None = None,
+    trace: Any = None,
+    progress: Progress | None = None,
+) -> Result:
+    """Run a `Vertex` or `PartitionProgram` class on a graph.
+
+    graph: a path, a `Graph`, a NetworkX graph, a list of edges, a table or a matrix.
+    params: values for the class's attributes.
+    workers: how many processes; by default chosen from the input's size. With 0 it runs in this process.
+    mode: `"compiled"`, `"interpreted"`, or `"auto"`, which compiles if the job repays it and the code allows.
+    initial: starting values as `{attribute: {id: value}}`, in place of the graph's own vertex attributes.
+    memory: each worker's budget for messages, such as `"512M"`. What does not fit goes to disk.
+    trace: the id of a vertex whose every superstep is printed. The run is then interpreted.
+    progress: a function that is told how the job is going.
+    """
+    if not (isinstance(cls, type) and issubclass(cls, Vertex | PartitionProgram)):
+        raise InputError(f"the first argument must be a subclass of pregel.Vertex or PartitionProgram, not {cls!r}")
+    _choice("mode", mode, "auto", "compiled", "interpreted")
+    _choice("engine", engine, "bsp")
+    _choice("device", device, "cpu")
+    if max_supersteps is not None and not (isinstance(max_supersteps, int) and max_supersteps >= 0):
+        raise InputError(f"max_supersteps must be a whole number from 0 up, not {max_supersteps!r}")
+    if not isinstance(seed, int):
+        raise InputError(f"seed must be a whole number, not {seed!r}")
+    budget(memory, 1)
+    anatomy, params = Anatomy(cls), dict(params or {})
+    anatomy.check_params(params)
+
+    with Graph(graph).loaded(workers=workers, progress=progress) as graph:
+        started, loaded = time.perf_counter(), graph._loaded
+        params |= anatomy.convert_ids(params, loaded.ids.convert)
+        job = Job(
+            Bundle(Request(cls, params, initial)),
+            seed,
+            budget(memory, loaded.cluster.group.size),
+            max_supersteps,
+            None if trace is None else loaded.ids.convert(trace, "trace"),
+        )
+        result = _run_in_mode(Attempts(graph, anatomy, job, progress or ignore), mode)
+    result.stats["seconds"] |= {"load": loaded.seconds, "total": time.perf_counter() - started}
+    if not result.halted:
+        _warn(f"{cls.__name__} had not finished when max_supersteps={max_supersteps} stopped it")
+    return result
+
+
+def _run_in_mode(attempts: Attempts, mode: str) -> Result:
+    """`auto` changes its mind by starting again, never from half-written state."""
+    if issubclass(attempts.anatomy.cls, PartitionProgram):
+        return attempts.by_partition()
+    if attempts.job.trace is not None and mode == "compiled":
+        _warn("a traced run is interpreted; its answer is the same as the compiled one's", 4)
+    if mode == "interpreted" or attempts.job.trace is not None:
+        return attempts.interpreted()
+    if mode == "compiled":
+        return attempts.compiled()
+    size = attempts.graph_facts
+    if _TYPICAL_SUPERSTEPS * (20 * size["vertices"] + size["edges"]) < _WORTH_COMPILING:
+        result = attempts.interpreted(max_work=_WORTH_COMPILING)
+        if attempts.refusal:
+            _warn(f"ran interpreted, which is slower. {attempts.refusal}", 4)
+        if result.stats["ending"] != "max_work":
+            return result
+    try:
+        return attempts.compiled()
+    except CompileError as reason:
+        _warn(f"running interpreted, which is slower. {reason}", 4)
+    return attempts.interpreted()
+
+
+def _choice(name: str, given: str, *choices: str) -> None:
+    if given not in choices:
+        raise InputError(f"{name} must be {' or '.join(map(repr, choices))}, not {given!r}")
+
+
+def _warn(message: str, depth: int = 3) -> None:
+    warnings.warn(message, PregelWarning, stacklevel=depth)
