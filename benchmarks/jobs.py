@@ -90,6 +90,7 @@ def with_pyspark(path: Path, small: Path) -> Timed:
     settings |= {"driver.host": "127.0.0.1", "driver.bindAddress": "127.0.0.1"}
     conf = SparkConf().setAll([(f"spark.{name}", value) for name, value in settings.items()])
     with SparkContext(f"local[{WORKERS}]", "wordcount", conf=conf) as spark:
+        spark.addPyFile(__file__)
 
         def count(path: Path) -> dict[str, int]:
             return dict(spark.textFile(path.as_uri(), WORKERS).flatMap(words).reduceByKey(add).collect())

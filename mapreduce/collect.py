@@ -1,7 +1,7 @@
 """The map side of the shuffle: group a mapper's records in batches, and write each batch as sorted runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, repeat
 from typing import Any
 
@@ -10,8 +10,8 @@ from pregel.mapreduce.records import Encoder, Piece, any_frozen, freeze, weigh
 from pregel.mapreduce.task import Attempt, Pair
 from pregel.transport import Bundle
 
-Combine = Callable[[list[Any], list[list[Any]]], list[list[Any]]]
-"""Gets sorted keys and the values of each, and returns the values that replace them."""
+Combine = Callable[[list[Any], list[list[Any]], bool], list[list[Any]]]
+"""Gets sorted keys, the values of each and whether any may be frozen. Returns the values that replace them."""
 
 COMBINER_BATCH = 24 << 20
 """Fixed, because where a batch ends can show in the result: in the rounding of a float sum, say."""
@@ -25,7 +25,7 @@ class Collector:
 
     def __init__(
         self,
-        pairs: Iterator[Pair],
+        emitted: Iterable[Iterable[Pair]],
         attempt: Attempt,
         codec: Bundle[Any],
         partition: Callable[[Any], int],
@@ -34,13 +34,14 @@ class Collector:
         self.done = False
         self.runs: dict[int, list[Piece]] = defaultdict(list)
         """By partition, in the order of their batches."""
-        self._pairs = chain(pairs, self._finish())
+        self._pairs = chain.from_iterable(chain(emitted, [self._finish()]))  # each layer here costs on every pair
         self._attempt = attempt
         self._codec = codec
         self._partition = partition
         self._combine = combine
         self._encoder = Encoder(codec)
         self._limit = COMBINER_BATCH if combine else max(_SMALLEST_BATCH, min(attempt.memory // 4, _LARGEST_BATCH))
+        self._frozen = False
         self._groups: dict[Any, list[Any]] = {}
         self._keys: dict[int, list[Any]] = defaultdict(list)
 
@@ -55,15 +56,19 @@ class Collector:
         plain = None  # the last value that was seen to be unchangeable
         while room > 0 and not self.done:
             for key, value in islice(self._pairs, _STRIDE):
+                if value is plain:
+                    try:
+                        groups[key].append(value)
+                        continue
+                    except KeyError:
+                        pass
                 values = find(key)
-                if values is not None and value is plain:
-                    values.append(value)
-                    continue
                 weight = weigh(value)
                 if weight:
                     plain = value
                 else:
                     value, weight = freeze(value, codec)
+                    self._frozen = True
                 if values is None:
                     keys[partition(key)].append(key)
                     groups[key] = [value]
@@ -84,7 +89,7 @@ class Collector:
             groups = list(map(self._groups.pop, keys))
             scratch.tally["records_mapped"] += sum(map(len, groups))
             if self._combine:
-                groups = self._combine(keys, groups)
+                groups = self._combine(keys, groups, self._frozen)
             values = list(chain.from_iterable(groups))
             if values:
                 if len(values) != len(keys) or not all(groups):

@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -41,9 +42,15 @@ class Surroundings:
     environment: Mapping[str, str]
     counters: Counter[str]
     exit_matters: bool
+    cleanup: ExitStack
+    """Ends the commands that a failure leaves running."""
 
-    def filter(self, role: str, words: Sequence[str], chunks: Iterable[bytes]) -> Iterator[list[bytes]]:
-        """The command's lines, without their ends, some at a time. Threads serve its other pipes, so none fills."""
+    def filter(self, role: str, words: Sequence[str], chunks: Iterable[bytes]) -> Iterator[bytes]:
+        """The command's lines, without their ends."""
+        return chain.from_iterable(self.cleanup.enter_context(closing(self._run(role, words, chunks))))
+
+    def _run(self, role: str, words: Sequence[str], chunks: Iterable[bytes]) -> Generator[list[bytes], None, None]:
+        """Threads serve the command's other two pipes, so that none of the three fills."""
         what = f"the {role} `{shlex.join(words)}`"
         with self._start(what, words) as process, ThreadPoolExecutor(2) as threads:
             assert process.stdin and process.stdout and process.stderr

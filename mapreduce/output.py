@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from pregel.datasets.files import _URL, _filesystem, _public
-from pregel.errors import InputError
+from pregel.datasets.writers import _plain
+from pregel.errors import InputError, ProgramError
 
 
 class OutputFolder:
@@ -122,7 +123,7 @@ def text_lines(pairs: Iterable[tuple[Any, Any]]) -> Iterator[bytes]:
 def _cell(value: Any, separators: str) -> str:
     if value is None or type(value) in (int, float):
         return "" if value is None else repr(value)
-    from pregel.datasets.writers import _plain
-
+    if isinstance(value, Iterator):
+        raise ProgramError(f"a {type(value).__name__} in a record cannot be written as text; use list(values)")
     text = str(_plain(value))
     return json.dumps(text, ensure_ascii=False) if any(map(text.__contains__, separators)) else text

@@ -1,7 +1,7 @@
 """The map and reduce tasks of a job that is written in Python."""
 
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -11,7 +11,7 @@ from typing import Any
 from pregel.errors import InputError, PregelError, ProgramError, program_error
 from pregel.mapreduce.collect import Collector
 from pregel.mapreduce.inputs import Split
-from pregel.mapreduce.job import Job, JobLike, instantiate, yielding
+from pregel.mapreduce.job import Job, JobLike, Pairs, instantiate, yielding
 from pregel.mapreduce.keys import fingerprint, rank, shape
 from pregel.mapreduce.merge import sorted_rows
 from pregel.mapreduce.output import text_lines
@@ -85,29 +85,29 @@ class _JobTask:
             raise program_error(where, error) from error
 
     def map(self) -> Mapping[int, Sequence[Piece]] | Part | None:
-        pairs = chain.from_iterable(self._mapped(self._attempt.task.source))
+        emitted = chain.from_iterable(self._mapped(self._attempt.task.source))
         if not self._attempt.plan.partitions:
-            product = self._output(iter(()), pairs)
+            product = self._output(iter(()), chain.from_iterable(emitted))
             self._tally["records_mapped"] = self._tally["records_written"]
             return product
         combine = self._combine if self.job.combiner else None
-        collector = Collector(pairs, self._attempt, self._codec, self._partitioner(), combine)
+        collector = Collector(emitted, self._attempt, self._codec, self._partitioner(), combine)
         while not collector.done:
             with self.blaming(lambda: self._place()):
                 collector.fill()
             collector.flush()
         return dict(collector.runs)
 
-    def _mapped(self, split: Split) -> Iterator[Iterator[Pair]]:
+    def _mapped(self, split: Split) -> Iterator[Iterable[Pairs]]:
         """No Python of ours runs between records. The place of a failure is worked out from what is left unread."""
         mapper, unread = yielding(self.job.mapper), iter(())
         self._place = lambda: f"mapper failed on {split.where(self._tally['records_read'] - length_hint(unread) - 1)}"
         for keys, values in split.batches(self._attempt, self._program.codecs):
             unread = iter(values)
             self._tally["records_read"] += len(values)
-            yield chain.from_iterable(map(mapper, keys, unread))
+            yield map(mapper, keys, unread)
         self._place = lambda: f"mapper_final failed after {split.name}"
-        yield iter(yielding(self.job.mapper_final)())
+        yield [yielding(self.job.mapper_final)()]
 
     def _partitioner(self) -> Callable[[Any], int]:
         count, chosen = self._attempt.plan.partitions, self.job.partitioner
@@ -122,12 +122,12 @@ class _JobTask:
 
         return checked if chosen else lambda key: fingerprint(key) % count
 
-    def _combine(self, keys: list[Any], groups: list[list[Any]]) -> list[list[Any]]:
+    def _combine(self, keys: list[Any], groups: list[list[Any]], frozen: bool) -> list[list[Any]]:
         combiner, codec, key = yielding(self.job.combiner), self._codec, None
         with self.blaming(lambda: f"combiner failed on the key {key!r:.80}"):
             for number, key in enumerate(keys):
                 combined = []
-                for same, value in combiner(key, iter(thaw(groups[number], codec))):
+                for same, value in combiner(key, iter(thaw(groups[number], codec) if frozen else groups[number])):
                     if same is not key and same != key:
                         raise ProgramError(f"it yielded the key {same!r:.80}, but a combiner must keep its key")
                     combined.append(freeze(value, codec)[0])

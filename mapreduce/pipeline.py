@@ -141,12 +141,12 @@ class Pipeline:
         self._group = self._group or Group(min(usable_cores(), max(len(maps), partitions, 4)))
         plan = Plan(id, program, partitions, budget(self._memory, self.group.size), output)
         tally, counters = Counter[str](), Counter[str]()
-        if output:
-            output.create()
         self._progress(
             {"event": "running", "program": program.name, "mode": "interpreted", "workers": self.group.workers}
         )
         self._folders.add(plan.result_folder)
+        if output:
+            output.create()
         try:
             outcomes = self._phase(plan, maps, tally, counters)
             if partitions:

@@ -9,7 +9,8 @@ import re
 import shutil
 import time
 from codecs import BOM_UTF8
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import chain, repeat
 from operator import itemgetter
@@ -19,7 +20,7 @@ from zlib import crc32
 from pregel.datasets.files import LineSplit, expand, line_splits
 from pregel.errors import ProgramError
 from pregel.mapreduce.aggregate import aggregate
-from pregel.mapreduce.collect import Collector
+from pregel.mapreduce.collect import Collector, Combine
 from pregel.mapreduce.command import Surroundings
 from pregel.mapreduce.inputs import text_blocks
 from pregel.mapreduce.merge import sorted_rows
@@ -69,14 +70,13 @@ class _Streaming:
         environment = {**os.environ, **self._variables(attempt), **self.options.environment, "PWD": str(folder)}
         environment["PATH"] = f"{folder}{os.pathsep}{environment.get('PATH', os.defpath)}"
         exit_matters = self.options.enabled("stream.non.zero.exit.is.failure")
-        place = Surroundings(str(attempt.task), folder, environment, attempt.counters, exit_matters)
-        try:
+        with ExitStack() as cleanup:
+            cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
+            place = Surroundings(str(attempt.task), folder, environment, attempt.counters, exit_matters, cleanup)
             if attempt.task.kind == "map":
                 return self._map(attempt, place)
             self._reduce(attempt, place)
             return None
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
 
     def _variables(self, attempt: Attempt) -> dict[str, str]:
         """Every property, under its present and its older name, with underscores."""
@@ -121,7 +121,7 @@ class _Streaming:
 
         pairs = ((sort_key(key), value) for key, value in records) if sort_fields else records
         combine = self._combiner(place) if "combiner" in options.commands else None
-        collector = Collector(pairs, attempt, self.codec, partition, combine)
+        collector = Collector([pairs], attempt, self.codec, partition, combine)
         while not collector.done:
             collector.fill()
             collector.flush()
@@ -133,10 +133,10 @@ class _Streaming:
             attempt.scratch.tally["records_read"] += block.count(b"\n")
             yield block if split.start or number else block.removeprefix(BOM_UTF8)  # as Hadoop does
 
-    def _combiner(self, place: Surroundings) -> Callable[[list[Any], list[list[bytes]]], list[list[bytes]]]:
+    def _combiner(self, place: Surroundings) -> Combine:
         separator = self.options.separator("stream.reduce.input.field.separator")
 
-        def combine(keys: list[Any], groups: list[list[bytes]]) -> list[list[bytes]]:
+        def combine(keys: list[Any], groups: list[list[bytes]], frozen: bool) -> list[list[bytes]]:
             combined: dict[bytes, list[bytes]] = {self._bytes_of(key): [] for key in keys}
             given = ((key, value) for key, values in zip(combined, groups, strict=True) for value in values)
             most_fields = 1 + max(key.count(separator) for key in combined)
@@ -169,7 +169,7 @@ class _Streaming:
     def _through(self, role: str, place: Surroundings, chunks: Iterable[bytes]) -> Iterator[bytes]:
         if role not in self.options.commands:
             return chain.from_iterable(chunk[:-1].split(b"\n") for chunk in chunks)
-        return chain.from_iterable(place.filter(role, self.options.commands[role], chunks))
+        return place.filter(role, self.options.commands[role], chunks)
 
     def _records(self, lines: Iterable[bytes], kind: str) -> Iterator[Record]:
         separator = self.options.separator(f"stream.{kind}.output.field.separator")

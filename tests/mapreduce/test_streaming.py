@@ -4,6 +4,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
+import psutil
 import pytest
 
 from pregel.errors import InputError, ProgramError
@@ -149,6 +150,12 @@ def test_full_pipes_and_unread_input_block_nothing(stream):
     noisy = """awk '{print; print "reporter:counter:a,b,2" > "/dev/stderr"}'"""
     assert stream(lines, "-mapper", noisy) == [lines.encode()]
     assert stream.result.counters == {"a.b": 200_000}
+
+
+def test_a_failure_ends_the_commands_that_are_still_running(stream, pipelines):
+    with pytest.raises(ProgramError, match="must keep its keys") as kept_alive:
+        stream("key\tvalue\n" * 100_000, "-combiner", "sed s/^/x/", on=pipelines[0])
+    assert kept_alive.tb and "sed" not in {child.name() for child in psutil.Process().children()}
 
 
 def test_an_exit_status_may_be_declared_harmless(stream):
