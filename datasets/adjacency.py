@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from pregel.datasets import cells, ids
+from pregel.datasets import cells, delimiters, ids
 from pregel.datasets.cells import SPACE, BadRow, show
 from pregel.datasets.columns import simplify
 from pregel.datasets.edgelist import check_numbered
@@ -77,7 +77,7 @@ class AdjacencySplit:
 
 
 def plan_adjacency(file: File, head: str, options: ReadOptions) -> Source:
-    delimiter = cells.find_delimiter(head, options.delimiter) if options.delimiter else _find_delimiter(head)
+    delimiter = delimiters.find_delimiter(head, options.delimiter) if options.delimiter else _find_delimiter(head)
     found = cells.first_rows(head, delimiter)
     named = bool(found) and bool(_HEADER.fullmatch(" ".join(map(simplify, found[0][1][:3]))))
     skip = found[0][0] + 1 if found and (named if options.header is None else options.header) else 0
@@ -96,7 +96,7 @@ def plan_adjacency(file: File, head: str, options: ReadOptions) -> Source:
     if neighbors and not any(":" in vertex for vertex, _ in rows):
         paired = all(":" in cell and cells.is_number(cell.rpartition(":")[2]) for cell in neighbors)
         split = replace(split, paired=paired, weighted=paired and options.weighted is not False)
-    details = {"format": "adjacency list", "delimiter": cells.DELIMITER_NAMES.get(delimiter, delimiter)}
+    details = {"format": "adjacency list", "delimiter": delimiters.NAMES.get(delimiter, delimiter)}
     splits = [replace(split, lines=lines) for lines in line_splits([file])]
     return Source(file.name, splits, weights="named" if split.weighted else "none", details=details)
 

@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import TypeAlias, TypeVar
 
-from pregel.datasets.columns import named_ends
 from pregel.datasets.files import File, LineSplit
+from pregel.datasets.ids import SURROGATE
 from pregel.datasets.limits import LONGEST_LINE, MOST_COLUMNS
 from pregel.datasets.writers import FORMULA
 from pregel.errors import InputError
@@ -22,11 +22,9 @@ Row: TypeAlias = tuple[int, list[str]]
 SPACE = " "
 """As a delimiter, any run of spaces and tabs."""
 PADDING = " \t\r\xa0\ufeff"
-DELIMITER_NAMES = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "pipe", SPACE: "space"}
 
 _HEAD_BYTES = 1 << 16
 _LONGEST_IN_HEAD = 2 << 20
-_QUOTED = re.compile(r'(?<![^\s,;|])"((?:[^"]++|"")*+)"(?![^\s,;|])')
 MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "\\n", "#n/a", "inf", "-inf", "infinity"}
 _GAP = re.compile("[ \t\xa0]+")
 _DATA_LINE = re.compile(r"^[ \t]*[^\s#%]", re.MULTILINE)
@@ -88,7 +86,7 @@ def head(file: File) -> str:
     for block in LineSplit(file).blocks(_HEAD_BYTES):
         parts.append(decode(block))
         lines += len(_DATA_LINE.findall(parts[-1]))
-        if lines >= 20 or len(block) > _LONGEST_IN_HEAD or b"\0" in block:
+        if lines >= 20 or (lines and len(block) > _LONGEST_IN_HEAD) or b"\0" in block:
             break
     text = "".join(parts)
     if len(text) - len(text.rstrip("\n").rpartition("\n")[0]) > _LONGEST_IN_HEAD:
@@ -116,7 +114,7 @@ def check_text(index: int, *cells: str) -> None:
 
 def show(text: str) -> str:
     """Text from a file, cut short and made safe to print."""
-    text = text.encode(errors="surrogateescape").decode(errors="replace")
+    text = SURROGATE.sub("\ufffd", text[:61])
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
@@ -216,59 +214,3 @@ def to_weight(index: int, cell: str, decimal: str | None = ".", usual: str = "."
     if not math.isfinite(weight):
         raise BadRow(index, f"the weight {show(cell)} is too large")
     return weight
-
-
-def find_delimiter(text: str, given: str | None = None) -> str:
-    """The delimiter that the first rows agree on."""
-    if given is not None:
-        names = {name: delimiter for delimiter, name in DELIMITER_NAMES.items()} | {"\\t": "\t"}
-        delimiter = names.get(given.lower(), given)
-        if len(delimiter) != 1 or not delimiter.isascii() or delimiter.isalnum() or delimiter in '"\r\n':
-            raise InputError(f"the delimiter must be one punctuation mark, 'tab' or 'space', not {given!r}")
-        return delimiter
-    text = _QUOTED.sub(lambda cell: "'" + re.sub(r'[\s,;|"]', "_", cell[1]), text)
-    tables = {mark: [cells for _, cells in first_rows(text, mark, count=200)] for mark in DELIMITER_NAMES}
-    spaced = tables.pop(SPACE)
-    shares = {mark: _share(len(cells) > 1 for cells in table) for mark, table in tables.items()}
-
-    def merit(mark: str) -> tuple[bool, ...]:
-        table, share = tables[mark], shares[mark]
-        named = share >= 0.5 and any(named_ends(row[:100]) for row in table[:5])
-        linked = share == max(shares.values()) and not {row[0] for row in table}.isdisjoint(
-            row[1] for row in table if row[1:]
-        )
-        return named, share > 0.5, linked, _agreement(table) > 0.8, share == 0.5
-
-    best = max(shares, key=merit)  # a tie goes to the mark that is least likely to be part of a name
-    if shares[best] < 0.5 or (shares[best] == 0.5 and _agreement(spaced) == 1 and best == "\t"):
-        return SPACE
-    if best == "\t":
-        # Tabs that only line things up: they are mixed with spaces, or repeated.
-        cells = [cell for row in tables[best] for cell in row]
-        numbers = any(" " in cell for cell in cells) and all(cell.isdigit() for row in spaced for cell in row[:2])
-        aligned = _agreement(spaced) == 1 and _agreement(tables[best]) < 1 and len(spaced[0]) > 1
-        mixed = numbers and any(" " in cell for row in tables[best] for cell in row[:2])
-        return SPACE if mixed or (aligned and (shares[best] == 1 or shares[best] < 0.9 or numbers)) else best
-    # Commas that belong to a later column of spaced rows: `a b 1,5`, or the dicts that NetworkX writes.
-    later = [
-        len(row) > 2 and best not in row[0] + row[1] and (row[2].startswith("{") or is_number(row[2]))
-        for row in spaced
-        if any(best in cell for cell in row)
-    ]
-    return SPACE if later and all(later) else best
-
-
-def _share(flags: Iterable[bool]) -> float:
-    values = list(flags)
-    return sum(values) / len(values) if values else 0.0
-
-
-def usual_width(table: Iterable[list[str]]) -> int:
-    """The most common number of cells; on a tie, that of the earlier row."""
-    widths = [len(cells) for cells in table]
-    return max(dict.fromkeys(widths), key=widths.count, default=0)
-
-
-def _agreement(table: list[list[str]]) -> float:
-    width = usual_width(table)
-    return _share(len(cells) == width > 1 for cells in table)

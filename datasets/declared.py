@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from pregel.datasets import cells, ids
+from pregel.datasets import cells, delimiters, ids
 from pregel.datasets.cells import SPACE, BadRow, show
 from pregel.datasets.columns import Roles
 from pregel.datasets.edgelist import EdgeSplit, read_block
@@ -148,7 +148,7 @@ def plan_konect(file: File, head: str, options: ReadOptions) -> Source:
     if weights == "dynamic":
         raise InputError(f"{file.name} lists the adding and removing of edges; --format edges takes each as an edge")
     table = [row for _, row in cells.first_rows(head, SPACE)]
-    width = max(cells.usual_width(table), 2)
+    width = max(delimiters.usual_width(table), 2)
     # In a `positive` network, a third column counts the edges that the row stands for.
     counts = weights == "positive" and any(row[2:3] not in ([], ["1"]) for row in table)
     weighted = (counts or weights not in ("unweighted", "positive") or options.weighted) and width > 2

@@ -24,7 +24,8 @@ _DIRECTED = {
     "gml": rb"\bdirected\s+1\b",
     "pajek": rb"(?im)^[ \t]*\*(arcs[^\n]*+(\s*+[%#][^\n]*+)*+\s++[^*]|matrix)",
 }
-_GML_EDGE = rb"\bedge\s*\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+(?:\[[^\]]*+\][^\[\]]*+)*+\])*+\])*?\b%s\s"
+_GML_LIST = rb"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*+\])*+\])*+\]"
+_GML_EDGE = rb"\bedge\s*\[(?:[^\[\]]|" + _GML_LIST + rb")*?\b%s\s"
 _WEIGHTS = {
     "graphml": rb"""(?i)<key(?=[^<>]*attr\.name\s*=\s*["']weight["'])(?![^<>]*for\s*=\s*["'](node|graph))""",
     "gexf": rb"<edge\s[^<>]*\bweight\s*=",

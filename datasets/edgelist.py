@@ -99,7 +99,8 @@ def _fit_width(index: int, row: list[str], layout: Layout) -> list[str]:
     extra = [cell for cell in row[layout.widest :] if cell] if layout.widest else []
     if len(row) >= layout.narrowest and (not extra or extra[0].startswith("#")):
         return row
-    problem = f"expected {max(layout.width, layout.narrowest)} columns and found {len(row)} in {show(layout.delimiter.join(row))}"
+    expected = max(layout.width, layout.narrowest)
+    problem = f"expected {expected} columns and found {len(row)} in {show(layout.delimiter.join(row))}"
     if layout.vertex_count is None and not layout.header:
         problem += "; for lists of neighbours give --format adjacency"
         if len(row) > 1 and layout.narrowest == layout.width:
@@ -176,7 +177,7 @@ def _read_regular(block: bytes, layout: Layout) -> Chunk | None:
         return None
     if layout.header and _may_repeat(layout.header, block, mark):
         return None
-    if layout.delimiter == SPACE and b"#" in block and b" # " in block:
+    if layout.delimiter == SPACE and b"#" in block and (b" # " in block or b" #\n" in block):
         return None
     types = {str(roles.source): pa.string(), str(roles.target): pa.string()}
     if roles.weight is not None:

@@ -6,7 +6,7 @@ import itertools
 import re
 from dataclasses import dataclass, field, replace
 
-from pregel.datasets import cells
+from pregel.datasets import cells, delimiters
 from pregel.datasets.cells import SPACE, Row, is_number
 from pregel.datasets.columns import Roles, choose_roles, find_column, named_ends, names_weight, wanted_columns
 from pregel.datasets.files import File
@@ -43,7 +43,7 @@ class Layout:
 
     def describe(self) -> dict[str, str]:
         details = {
-            "delimiter": cells.DELIMITER_NAMES.get(self.delimiter, self.delimiter),
+            "delimiter": delimiters.NAMES.get(self.delimiter, self.delimiter),
             "header": f"line {self.skip}" if self.header else "none",
             "columns": self.roles.describe(self.names),
         }
@@ -54,7 +54,9 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
     """The layout of a file, or `None` if it has no rows. `like` is that of an earlier file of the same graph."""
     declared = re.match(r'"?sep=([,;|\t])"?[,;]*\r?\n', head)  # Excel's way to state the delimiter
     head = "#" + head if declared else head
-    delimiter = cells.find_delimiter(head, options.delimiter or (declared[1] if declared else None))
+    options = replace(options, delimiter=options.delimiter or (declared[1] if declared else None))
+    head = _without_title(file, head, options)
+    delimiter = delimiters.find_delimiter(head, options.delimiter)
     table = cells.first_rows(head, delimiter, 3)
     dicts = bool(table) and not options.columns and all(_DICT.fullmatch(row[-1]) for _, row in table[:5])
     if dicts:
@@ -63,7 +65,8 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         return Layout(delimiter, 3, Roles(0, 1, 2, "named") if weighted else Roles(), dicts=True)
     table = [row for row in cells.first_rows(head, delimiter) if not is_saved_comment(row[1])]
     if not table:
-        return Layout(delimiter) if '"' in head else None  # an open quote, which reading reports
+        # Reading shows what an open quote, or a line too long for the head, holds.
+        return Layout(delimiter) if '"' in head or len(head) >= 1 << 20 else None
 
     if max(len(row) for _, row in table) > MOST_COLUMNS:
         raise InputError(
@@ -75,7 +78,9 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
     else:
         at = _find_header(file, table, delimiter, options, like)
     data = [row for _, row in table[0 if at is None else at + 1 :]]
-    width = cells.usual_width([row for row in data if len(row) > 1]) or (2 if at is None else max(len(table[at][1]), 2))
+    width = delimiters.usual_width([row for row in data if len(row) > 1]) or (
+        2 if at is None else max(len(table[at][1]), 2)
+    )
     header = () if at is None else tuple(table[at][1])
     names = header or commented
     if not names and like and like.width == width:
@@ -114,6 +119,24 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         narrowest=needed if names or options.columns or options.weighted is False else max(width, needed),
         widest=None if loose else max(widest, 3 if options.weighted is False else 0),
     )
+
+
+def _without_title(file: File, head: str, options: ReadOptions) -> str:
+    """Blank a short first paragraph that stands above a header, since its punctuation says nothing of the table's."""
+    title = re.match(r"\s*+(?:(?=[^\n]*?\w)[^\n]*+\n){1,5}+[ \t\r,;]*\n", head[:5000])
+    if not title or options.header is False:
+        return head
+    rest = "\n" * title[0].count("\n") + head[title.end() :]
+    delimiter = delimiters.find_delimiter(rest, options.delimiter)
+    above, table = cells.first_rows(title[0], delimiter), cells.first_rows(rest, delimiter)
+    ids = {cell for _, row in table for cell in row[:2]}
+    if len(table) < 2 or not above or any(named_ends(row) or row[0] in ids or is_number(row[0]) for _, row in above):
+        return head
+    if any(sum(map(bool, row)) == len(table[0][1]) for _, row in above):  # it could be the header, or an edge
+        options, like = replace(options, header=None), Layout()
+    else:
+        like = None
+    return rest if _find_header(file, table, delimiter, options, like) == 0 else head
 
 
 def _check_ends(file: File, roles: Roles, words: list[set[str]], data: list[list[str]]) -> None:
@@ -156,7 +179,7 @@ def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOpti
                 raise _either(file, table[0])
 
     filled = [sum(map(bool, row)) for row in rows]
-    full = cells.usual_width([[""] * count for count in filled if count > 1])
+    full = delimiters.usual_width([[""] * count for count in filled if count > 1])
     at = next((at for at, count in enumerate(filled[:_TITLE_ROWS]) if count > 1 and count >= full - 1), 0)
     if delimiter == SPACE:
         # A title has any number of words, so take the last row of words above the numbers.
@@ -197,7 +220,7 @@ def _either(file: File, row: Row) -> InputError:
 
 def _is_title(above: list[list[str]], below: list[list[str]], ends: tuple[int, int], told: bool) -> bool:
     """Whether none of the rows above a header could be an edge."""
-    width = cells.usual_width(below)
+    width = delimiters.usual_width(below)
     ids = {row[end] for row in below for end in ends if end < len(row)}
     for row in above:
         if len(row) > max(ends) and all(row[end] for end in ends) and len(row) == width:
@@ -214,17 +237,19 @@ def _are_titles(above: list[list[str]], below: list[list[str]]) -> bool:
     """Whether rows of words stand above rows of numbers alone, and cannot be edges between names."""
     if not all(is_number(cell) for row in below for cell in row[:2]):
         return False
-    width = cells.usual_width(below)
+    width = delimiters.usual_width(below)
     could_be_edges = [row for row in above if len(row) == width]
     return len(could_be_edges) <= 1 and not any(is_number(cell) for row in could_be_edges for cell in row)
 
 
 def _text_above_numbers(row: list[str], below: list[list[str]]) -> bool:
-    for at, cell in enumerate(row):
-        values = [other[at] for other in below if at < len(other) and other[at] and other != row]
-        if cell.lower() not in cells.MISSING and values and all(map(is_number, values)):
-            return True
-    return False
+    kinds = [
+        {is_number(other[at]) for other in below if at < len(other) and other[at] and other != row}
+        for at in range(len(row))
+    ]
+    if {True, False} in kinds[:2]:  # where ids are both, one more name shows nothing
+        kinds[:2] = [set(), set()]
+    return any(kind == {True} and cell.lower() not in cells.MISSING for cell, kind in zip(row, kinds, strict=False))
 
 
 def _commented_names(head: str, first: int, delimiter: str, width: int, options: ReadOptions) -> tuple[str, ...]:

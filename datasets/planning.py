@@ -58,7 +58,7 @@ _SIGNATURES = {
     "gexf": re.compile(r"(?s)\s*<.{0,4000}?(?<=<)gexf\b"),
     "pajek": re.compile(_COMMENTS + r"(?i:\*(network\b|vertices\s+\d))"),
     "gml": re.compile(_COMMENTS + r"(?:(?:Creator|Version)[^\n]*+\s*+)*graph\s*\["),
-    "giraph": re.compile(_COMMENTS + r'\[\s*(-?\d+|"[^"\n]*")\s*,[^\n]*,\s*\['),
+    "giraph": re.compile(_COMMENTS + r'\[\s*(-?\d+|"[^"\n]*")\s*,[^\n]*?,\s*+\['),
     "jsonl": re.compile(r'\s*\{\s*"[^"\n]*"\s*:'),
 }
 _SUFFIXES = {".adjlist": "adjacency", ".adj": "adjacency", ".metis": "metis", ".mtx": "mtx", ".parquet": "parquet"}

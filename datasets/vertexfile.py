@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
-from pregel.datasets import cells, ids
+from pregel.datasets import cells, delimiters, ids
 from pregel.datasets.cells import SPACE, BadRow, is_number, show
 from pregel.datasets.columns import simplify
 from pregel.datasets.files import File, LineSplit, Location, expand, line_splits
@@ -155,7 +155,7 @@ def _pairs(path: Location, encoding: str | None, labelled: bool) -> Iterator[tup
 def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
     declared = bool(re.match(r"sep=.\r?\n", head))
     head = "#" + head if declared else head
-    delimiter = cells.find_delimiter(head)
+    delimiter = delimiters.find_delimiter(head)
     lines = [row[0] for _, row in cells.first_rows(head, _WHOLE_LINE)]
     table = [row for row in cells.first_rows(head, delimiter) if not is_saved_comment(row[1])]
     whole_ids = sum(line in hints.ids for line in lines) > sum(row[0] in hints.ids for _, row in table)
@@ -192,11 +192,12 @@ def _spaced_columns(table: list[cells.Row], hints: EdgeHints) -> bool:
 
 
 def _find_header(rows: list[list[str]], delimiter: str, hints: EdgeHints) -> int | None:
-    width = cells.usual_width([list(filter(None, row)) for row in rows[1:]])
+    width = delimiters.usual_width([list(filter(None, row)) for row in rows[1:]])
     titles = next((at for at, row in enumerate(rows[:30]) if sum(map(bool, row)) >= min(width, 2)), 0)
     for at, row in enumerate(rows[: titles + 3]):
         filled = list(filter(None, row))
-        if filled[0] in hints.ids or is_number(filled[0]):
+        listed_below = any(other[0] == filled[0] and other != row for other in rows[at + 1 :])
+        if (filled[0] in hints.ids and not listed_below) or is_number(filled[0]):
             break
         over_values = at == 0 and len(filled) > 1 and not any(other[1:2] == row[1:2] for other in rows[1:])
         named = (

@@ -130,7 +130,9 @@ def _write_parquet(columns: Columns, stream: IO[bytes]) -> None:
 
 def _write_delimited(columns: Columns, stream: IO[bytes], delimiter: str) -> None:
     # Beyond what CSV needs: whatever a reader would trim, skip as a comment or take for another delimiter.
-    needs_quotes = re.compile(rf'[{delimiter}\t\r\n"]|\A[\s#%\ufeff]|\s\Z|\A\Z' + ("|;" if delimiter == "," else ""))
+    needs_quotes = re.compile(
+        rf'[{delimiter}\t\r\n"]|\A[\s#%\ufeff]|[\s\ufeff]\Z|\A\Z' + ("|;" if delimiter == "," else "")
+    )
 
     def cell(value: Any) -> str:
         if value is None or type(value) in (int, float):
