@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ from pregel.model.master import Master, consult
 from pregel.progress import Progress, ignore
 from pregel.result import Result
 from pregel.transport import Bundle, Comm
+
+
+_MAX_MISFITS = 6
 
 
 class Attempts:
@@ -47,26 +51,33 @@ class Attempts:
         """A partition program is not translated. It brings its own array code, so it counts as compiled."""
         return self._run(self.job, "compiled", PartitionRunner)
 
-    def compiled(self) -> Result:
-        from pregel.compiler import MisfitError, translate
-        from pregel.engine.compiled import CompiledRunner
+    def compiled(self, device: str = "cpu") -> Result:
+        from pregel.compiler import MisfitError
 
+        target = import_module({"cpu": "pregel.engine.compiled", "cuda": "pregel.cuda"}[device])
         started, codec = time.perf_counter(), self.job.request
         while True:
-            kernel = translate(self.anatomy, self.facts)
+            kernel = target.translate(self.anatomy, self.facts)
             translating = time.perf_counter() - started
             try:
-                result = self._run(self.job, "compiled", CompiledRunner, codec.dumps(kernel))
+                result = self._run(self.job, "compiled", target.CompiledRunner, codec.dumps(kernel))
             except MisfitError as misfit:  # the master or an aggregator came up with a value of a new type
-                self.facts.learned.setdefault(misfit.name, []).append(codec.loads(misfit.value))
+                learned = self.facts.learned.setdefault(misfit.name, [])
+                learned.append(codec.loads(misfit.value))
+                if len(learned) > _MAX_MISFITS:
+                    raise CompileError(
+                        f"{kernel.program} cannot go on compiled: the {misfit.name} keeps taking values "
+                        f"that kernels have no room for, such as {learned[-1]!r:.80}"
+                    ) from None
                 continue
             result.stats["seconds"]["compile"] += translating
+            result.stats["device"] = device
             return result
 
     @cached_property
     def facts(self) -> Facts:
         request = self.job.request.value
-        facts = Facts(self.loaded.ids.kind, self.graph_facts["weighted"], request.params)
+        facts = Facts(self.loaded.ids.kind, self.graph_facts["weighted"], request.params, self.loaded.ids.ordered)
         if request.initial or (request.initial is None and self.graph_facts["attributes"]):
             for data in self.loaded.call(self.views, _attribute_samples, self.job.request):
                 for name, samples in self.job.request.loads(data).items():

@@ -9,6 +9,7 @@ Progress = Callable[[dict[str, Any]], None]
 - `loading` (`name`, `bytes`), then `read` (`bytes`) for each part of the input;
 - `running` (`program`, `mode`, `workers`), again if the run starts over;
 - `superstep`, with the fields of an entry of `result.stats["steps"]`;
+- `tasks` (`job`, `phase`, `done`, `total`), from MapReduce;
 - `trace` (`text`).
 """
 

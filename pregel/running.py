@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Mapping
+from importlib import import_module
 from typing import Any
 
 from pregel.attempt import Attempts
@@ -52,8 +53,16 @@ def run(
     if not (isinstance(cls, type) and issubclass(cls, Vertex | PartitionProgram)):
         raise InputError(f"the first argument must be a subclass of pregel.Vertex or PartitionProgram, not {cls!r}")
     _choice("mode", mode, "auto", "compiled", "interpreted")
-    _choice("engine", engine, "bsp")
-    _choice("device", device, "cpu")
+    _choice("engine", engine, "bsp", "mapreduce")
+    _choice("device", device, "cpu", "cuda")
+    if engine == "mapreduce" and (mode == "compiled" or device != "cpu"):
+        raise InputError("the mapreduce engine is always interpreted, on the CPU; leave out the mode and the device")
+    if device == "cuda" and (mode == "interpreted" or trace is not None):
+        raise InputError("only compiled code runs on a GPU; interpret or trace the program on the CPU")
+    if (engine, device) != ("bsp", "cpu") and not issubclass(cls, Vertex):
+        raise InputError(f"{cls.__name__} is a partition program, which runs only on the bsp engine and the CPU")
+    if device == "cuda":
+        workers = import_module("pregel.cuda").prepare(Graph(graph), workers)
     if max_supersteps is not None and not (isinstance(max_supersteps, int) and max_supersteps >= 0):
         raise InputError(f"max_supersteps must be a whole number from 0 up, not {max_supersteps!r}")
     if not isinstance(seed, int):
@@ -72,15 +81,21 @@ def run(
             max_supersteps,
             None if trace is None else loaded.ids.convert(trace, "trace"),
         )
-        result = _run_in_mode(Attempts(graph, anatomy, job, progress or ignore), mode)
+        result = _run_in_mode(Attempts(graph, anatomy, job, progress or ignore), mode, engine, device)
     result.stats["seconds"] |= {"load": loaded.seconds, "total": time.perf_counter() - started}
     if not result.halted:
         _warn(f"{cls.__name__} had not finished when max_supersteps={max_supersteps} stopped it")
     return result
 
 
-def _run_in_mode(attempts: Attempts, mode: str) -> Result:
+def _run_in_mode(attempts: Attempts, mode: str, engine: str, device: str) -> Result:
     """`auto` changes its mind by starting again, never from half-written state."""
+    if engine == "mapreduce":
+        from pregel.mapreduce.vertices import run_as_jobs
+
+        return run_as_jobs(attempts)
+    if device == "cuda":
+        return attempts.compiled(device)
     if issubclass(attempts.anatomy.cls, PartitionProgram):
         return attempts.by_partition()
     if attempts.job.trace is not None and mode == "compiled":

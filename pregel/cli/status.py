@@ -37,6 +37,13 @@ def show_progress() -> Iterator[Progress]:
                 tasks.append(bar.add_task(text, total=event.get("bytes")))
             elif kind == "read":
                 bar.advance(tasks[0], event["bytes"])
+            elif kind == "tasks":
+                bar.update(
+                    tasks[0],
+                    description=f"{event['job']}: {event['phase']}",
+                    completed=event["done"],
+                    total=event["total"],
+                )
             elif kind == "superstep":
                 text = f"Superstep {event['superstep']:,}: {event['active']:,} active, {event['messages']:,} messages"
                 bar.update(tasks[0], description=text)

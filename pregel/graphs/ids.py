@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable
 from functools import cached_property
+from itertools import pairwise
 from numbers import Real
 from typing import Any, Literal
 
@@ -61,6 +62,14 @@ class IdTable:
         if self.array.dtype == np.int64:
             return "int"
         return "str" if set(map(type, self.array)) == {str} else "object"
+
+    @cached_property
+    def ordered(self) -> bool:
+        """Whether Python's `<` agrees with the table's order."""
+        try:
+            return self.kind != "object" or all(a < b for a, b in pairwise(self.array))
+        except TypeError:
+            return False
 
     @cached_property
     def positions(self) -> dict[Any, int]:

@@ -168,6 +168,10 @@ class Aggregation:
             raise self._unknown(name)
         self._values[name].append(value if type(value) in ATOMS else deepcopy(value))
 
+    def extend(self, name: str, values: list[Value]) -> None:
+        """Add values that nothing else holds."""
+        self._values[name] += values
+
     def read(self, name: str) -> Value:
         if name not in self.totals:
             raise self._unknown(name)

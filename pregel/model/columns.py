@@ -20,6 +20,9 @@ def tidy(column: NDArray[Any], start: Any = None) -> NDArray[Any]:
         return column
     values = column.tolist()
     kinds = set(map(type, values))
+    if kinds & {np.float64, np.int64, np.bool_}:
+        values = [value.item() if type(value) in (np.float64, np.int64, np.bool_) else value for value in values]
+        kinds = set(map(type, values))
     mixed = int in kinds and float in kinds | {type(start)} and kinds <= {int, float, type(None)}
     if mixed and all(abs(value) <= 2**53 for value in values if type(value) is int):
         values = [float(value) if type(value) is int else value for value in values]

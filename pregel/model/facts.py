@@ -12,6 +12,8 @@ class Facts:
     id_kind: IdKind
     weighted: bool
     params: Mapping[str, Any]
+    ids_are_ordered: bool = True
+    """Whether Python can compare any two ids with `<`."""
     attributes: dict[str, list[Any]] = field(default_factory=dict)
     """Samples of the vertices' starting values, by attribute."""
     learned: dict[str, list[Any]] = field(default_factory=dict)

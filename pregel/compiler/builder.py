@@ -1,0 +1,332 @@
+"""Typed values in generated code: how they are converted, stored, and told apart when a type is a union."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, NamedTuple, NoReturn
+
+from pregel.compiler.code import Block, Code, Unreachable
+from pregel.compiler.inference import Inference
+from pregel.compiler.refusal import Place, UnsupportedError
+from pregel.compiler.types import (
+    BOOL,
+    FLOAT,
+    ID,
+    INT,
+    NEVER,
+    NONE,
+    SYMBOL,
+    TEXT,
+    UNSET,
+    Container,
+    Record,
+    Type,
+    Union,
+    members,
+)
+from pregel.model.facts import Facts
+from pregel.native import runtime
+
+UNKNOWN: Any = object()
+TEXT_SHIFT = 31
+"""On a graph with string ids, the code of an id is its position plus one, shifted left by this."""
+NONE_IS_SENT = "None as a message or key"
+
+
+@dataclass(frozen=True)
+class Value:
+    type: Type
+    words: tuple[str, ...] = ()
+    """Names or literals, which nothing assigns to while the value is in use."""
+    known: Any = UNKNOWN
+    """The Python value, where the compiler knows it."""
+
+    @property
+    def word(self) -> str:
+        return self.words[0]
+
+    @property
+    def container(self) -> Container:
+        assert isinstance(self.type, Container)
+        return self.type
+
+    def is_a(self, *kinds: str) -> bool:
+        return isinstance(self.type, Container) and self.type.kind in kinds
+
+    def fields(self) -> list[Value]:
+        assert isinstance(self.type, Record)
+        words = iter(self.words)
+        known = [UNKNOWN] * len(self.type.items) if self.known is UNKNOWN else self.known
+        return [Value(t, tuple(next(words) for _ in t.kinds), k) for t, k in zip(self.type.items, known, strict=True)]
+
+
+NOTHING = Value(NONE, (), None)
+
+
+def record(items: Sequence[Value], cls: type = tuple) -> Value:
+    return Value(Record(tuple(item.type for item in items), cls), tuple(word for item in items for word in item.words))
+
+
+def literal(number: bool | int | float) -> Value:
+    if isinstance(number, float):
+        text = repr(number) if math.isfinite(number) else f"real({struct.unpack('q', struct.pack('d', number))[0]})"
+        return Value(FLOAT, (f"({text})" if text[0] == "-" else text,), number)
+    return Value(
+        BOOL if isinstance(number, bool) else INT, (f"({number})" if number < 0 else str(int(number)),), number
+    )
+
+
+def zeros(kinds: str) -> tuple[str, ...]:
+    return tuple("0.0" if kind == "f" else "0" for kind in kinds)
+
+
+class Check(NamedTuple):
+    """Why a kernel may stop. Its trip code is its index in the kernel's list."""
+
+    cause: str
+    place: Place | None
+
+
+class Builder(Code):
+    """One pass over a class."""
+
+    def __init__(self, inference: Inference, facts: Facts) -> None:
+        super().__init__()
+        self.inference, self.facts = inference, facts
+        self.place: Place | None = None
+        self.last_place: Place | None = None
+        self.path: tuple[Hashable, ...] = ()
+        """The syntax that is being translated, outermost first. It names the same spot in every pass."""
+        self.checks = [Check("", None), Check("it ran out of memory for lists, sets and messages", None)]
+        self.refusals: list[UnsupportedError] = []
+        self.prologue: dict[str, str] = {}
+        """Variables that the kernel sets once, before its loop over vertices."""
+        self.slots: dict[Hashable, int] = {}
+        """Where in the frame Python and the kernel find what they share."""
+        self.frame_size = runtime.FRAME_START
+        self.functions: list[Block] = []
+        self.needs: set[str] = set()
+        self.effects: list[Hashable] = []
+        """An entry for each piece of code so far that changes something, or sends."""
+        self.views: dict[str, Any] = {}
+        """How to read the sequences that are not built: a `Stream` for each name that a cell's `view` may have."""
+        self._variables: dict[Hashable, str] = {}
+
+    # The frame
+
+    def slot(self, key: Hashable, size: int = 1) -> int:
+        if key not in self.slots:
+            self.slots[key] = self.frame_size
+            self.frame_size += size
+        return self.slots[key]
+
+    def given(self, name: str, view: str = "") -> str:
+        """A number that Python puts in the frame under this name, or with `view` an array."""
+        self.prologue.setdefault(name, f"{view}(frame[{self.slot(name)}])" if view else f"frame[{self.slot(name)}]")
+        return name
+
+    def text(self, text: str) -> Value:
+        self.inference.texts.add(text)
+        slot = self.slot(("text", text))
+        self.prologue[f"text_{slot}"] = f"frame[{slot}]"
+        return Value(TEXT, (f"text_{slot}",), text)
+
+    def symbol(self, symbol: Any) -> Value:
+        self.inference.of_value(symbol, None)
+        return Value(SYMBOL, (str(self.inference.symbols.index(symbol)),), symbol)
+
+    # Checks
+
+    def check_code(self, cause: str) -> int:
+        if (check := Check(cause, self.place)) not in self.checks:
+            self.checks.append(check)
+        return self.checks.index(check)
+
+    def trip(self, cause: str) -> NoReturn:
+        self.emit(f"raise Trip({self.check_code(cause)})")
+        raise Unreachable
+
+    def trip_if(self, condition: str, cause: str) -> None:
+        with self.under(f"if {condition}:"):
+            self.trip(cause)
+
+    @contextmanager
+    def at(self, step: Hashable, place: Place | None = None) -> Iterator[None]:
+        before = self.path, self.place
+        self.path, self.place = (*self.path, step), place or self.place
+        self.last_place = self.place
+        try:
+            yield
+        except UnsupportedError as refusal:
+            refusal.place = refusal.place or self.place
+            raise
+        finally:
+            self.path, self.place = before
+
+    # Values
+
+    def scalar(self, type: Type, expression: str) -> Value:
+        return Value(type, (self.let(expression),))
+
+    def snapshot(self, value: Value) -> Value:
+        return Value(value.type, tuple(map(self.let, value.words)), value.known)
+
+    def exists(self, type: Type) -> None:
+        """A value of no type cannot be made, so code that has one is never reached."""
+        if type == NEVER:
+            self.trip("it used a value that was never set")
+
+    def load(self, type: Type, array: str, start: str) -> Value:
+        self.exists(type)
+        cells = (f"{array}[{start} + {k}]" if k else f"{array}[{start}]" for k in range(len(type.kinds)))
+        words = (
+            self.let(f"real({cell})" if kind == "f" else cell) for kind, cell in zip(type.kinds, cells, strict=True)
+        )
+        return Value(type, tuple(words))
+
+    def store(self, value: Value, type: Type, array: str, start: str) -> None:
+        for k, (kind, word) in enumerate(zip(type.kinds, self.convert(value, type).words, strict=True)):
+            self.emit(f"{array}[{start}{f' + {k}' if k else ''}] = {f'bits({word})' if kind == 'f' else word}")
+
+    def _words_of(self, key: Hashable, stem: str) -> tuple[str, ...]:
+        kinds = self.inference.types.get(key, NEVER).kinds
+        name = self._variables.get(key) or self._variables.setdefault(key, self.name(stem))
+        words = tuple(f"{name}{kind}{k}" if len(kinds) > 1 else name for k, kind in enumerate(kinds))
+        self.prologue.update(zip(words, zeros(kinds), strict=True))
+        return words
+
+    def assign(self, key: Hashable, value: Value, stem: str = "held") -> None:
+        """Set the variable `key`. Its type is the union of all that any code ever assigns to it."""
+        value = self.convert(value, self.inference.widen(key, value.type))
+        self._copy(self._words_of(key, stem), value)
+
+    def read(self, key: Hashable, stem: str = "held") -> Value:
+        """The variable's own words: take a `snapshot` to keep its value past an assignment."""
+        type = self.inference.types.get(key, NEVER)
+        self.exists(type)
+        return Value(type, self._words_of(key, stem))
+
+    def _copy(self, names: Sequence[str], value: Value) -> None:
+        if names:
+            self.emit(f"{', '.join(names)} = {', '.join(value.words)}")
+
+    def convert(self, value: Value, to: Type, container: Callable[[Value, Container], Value] | None = None) -> Value:
+        """Widen a value. `container` is what to do with the containers in it, if they cannot stay as they are."""
+        if value.type == to and container is None:
+            return value
+        if isinstance(value.type, Union):
+            return self.merge(
+                [(test, lambda m=member: self.convert(m, to, container)) for test, member in self.split(value)]
+            )  # type: ignore[misc]
+        if isinstance(to, Union):
+            tag = self.inference.member_like(to, value.type)
+            assert tag is not None
+            inner, blank = self.convert(value, to.members[tag], container).words, zeros(to.kinds)
+            return Value(to, (str(tag), *blank[1 : to.start(tag)], *inner, *blank[to.start(tag + 1) :]))
+        if isinstance(to, Record):
+            return record(
+                [self.convert(*pair, container) for pair in zip(value.fields(), to.items, strict=True)], to.cls
+            )
+        if isinstance(to, Container) and container:
+            return container(value, to)
+        if value.type == ID and to == INT:
+            return self.scalar(INT, f"{self.given('ids', 'words')}[{value.word}]")
+        if value.type == ID and to == TEXT:
+            return self.scalar(TEXT, f"({value.word} + 1) << {TEXT_SHIFT}")
+        return value
+
+    def plain(self, value: Value) -> Value:
+        """An id as the integer or string that it is."""
+        return self.convert(value, self.inference.id_as) if value.type == ID and self.inference.id_as else value
+
+    def vertex_named(self, value: Value) -> str:
+        """The position of the vertex that an id, integer or string names, or -1."""
+        if value.type == ID:
+            return value.word
+        if value.type in (INT, BOOL) and self.inference.id_as == INT:
+            return self.let(f"locate({self.given('ids', 'words')}, frame[VERTICES], {value.word})")
+        if value.type == TEXT and self.inference.id_as == TEXT:
+            return self.let(f"-1 if {value.word} & {(1 << TEXT_SHIFT) - 1} else ({value.word} >> {TEXT_SHIFT}) - 1")
+        raise UnsupportedError(
+            f"a {value.type} is used as a vertex id", "pass ids along, and mark id parameters as pregel.Id"
+        )
+
+    # Branches
+
+    def split(self, value: Value) -> list[tuple[str, Value]]:
+        """For each type that a value may have: the test for it, and the value as that type."""
+        if not isinstance(value.type, Union):
+            return [("", value)]
+        union = value.type
+        return [
+            (f"{value.word} == {tag}", Value(member, value.words[union.start(tag) : union.start(tag + 1)]))
+            for tag, member in enumerate(union.members)
+        ]
+
+    def merge(self, branches: Sequence[tuple[str, Callable[[], Value]]]) -> Value:
+        """An if-chain whose last test is taken for granted. The result may have the type of any branch."""
+        if len(branches) == 1:
+            return branches[0][1]()
+        ends: list[tuple[Block, Value]] = []
+        for number, (test, produce) in enumerate(branches):
+            header = "else:" if number == len(branches) - 1 else f"{'elif' if number else 'if'} {test}:"
+            with self.under(header) as block:
+                ends.append((block, produce()))
+        if not ends:
+            raise Unreachable
+        type = self.inference.join_all(value.type for _, value in ends)
+        names = tuple(self.name("t") for _ in type.kinds)
+        for block, value in ends:
+            with self.inside(block):
+                self._copy(names, self.convert(value, type))
+        known = ends[0][1].known
+        return Value(type, names, known if type == BOOL and all(v.known is known for _, v in ends) else UNKNOWN)
+
+    def choose(self, test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
+        """Branch on a bool. Only the side that can be taken is translated, if that is known."""
+        if test.known is not UNKNOWN:
+            return yes() if test.known else no()
+        return self.merge([(test.word, yes), ("", no)])
+
+    def cases(self, value: Value, handle: Callable[[Value], Value]) -> Value:
+        """Do something for each type that a value may have.
+
+        A type for which it cannot be done trips a check if it ever turns up. Only if that leaves none is it refused.
+        """
+        failures: list[UnsupportedError] = []
+
+        def attempt(member: Value) -> Value:
+            try:
+                return handle(member)
+            except UnsupportedError as failure:
+                if member.type == NONE:
+                    self.trip("TypeError: it met None where it needs a value")
+                failures.append(failure)
+                self.trip(failure.reason)
+
+        try:
+            return self.merge([(test, lambda m=member: attempt(m)) for test, member in self.split(value)])  # type: ignore[misc]
+        except Unreachable:
+            if failures and len(failures) == sum(member != NONE for member in members(value.type)):
+                raise failures[0] from None
+            raise
+
+    def without(self, value: Value, absent: Type, cause: str) -> Value:
+        if absent not in members(value.type):
+            return value
+        return self.cases(value, lambda member: self.trip(cause) if member.type == absent else member)
+
+    def if_set(self, value: Value, name: str) -> Value:
+        return self.without(value, UNSET, f"AttributeError: self.{name} was read before it was assigned")
+
+    def presumably_not_none(self, value: Value) -> Value:
+        """State often starts as None, but is rarely sent or counted as that. If it is, the run starts again."""
+        if NONE_IS_SENT in self.facts.learned or value.type == NONE:
+            return value
+        if isinstance(value.type, Record):
+            return record(list(map(self.presumably_not_none, value.fields())), value.type.cls)
+        return self.without(value, NONE, NONE_IS_SENT)

@@ -1,0 +1,160 @@
+"""Truth, equality, order and membership, for values of any types."""
+
+from collections.abc import Callable
+
+from pregel.compiler import sequences, tables
+from pregel.compiler.builder import UNKNOWN, Builder, Value, literal
+from pregel.compiler.numbers import TOO_BIG, as_float, inexact
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.statics import Operand, Stream, as_value
+from pregel.compiler.types import BOOL, DICTS, FLOAT, ID, INT, NONE, SETS, SYMBOL, TEXT, Container, Record
+
+TRUE, FALSE = literal(True), literal(False)
+_NUMBERS = (BOOL, INT, FLOAT)
+
+
+def truth(b: Builder, operand: Operand) -> Value:
+    def of(value: Value) -> Value:
+        if value.known is not UNKNOWN or value.type == NONE:
+            return literal(value.type != NONE and bool(value.known))
+        value = b.plain(value)
+        if value.type == BOOL:
+            return value
+        if isinstance(value.type, Record):
+            return literal(bool(value.type.items))
+        if value.type in (ID, SYMBOL):
+            raise UnsupportedError(f"the truth of an {value.type} is not compiled", "compare it with None")
+        if isinstance(value.type, Container):
+            value = sequences.length(b, value)
+        zero = b.text("").word if value.type == TEXT else "0.0" if value.type == FLOAT else "0"
+        return b.scalar(BOOL, f"{value.word} != {zero}")
+
+    return b.cases(as_value(operand), of)
+
+
+def negate(b: Builder, test: Value) -> Value:
+    return b.scalar(BOOL, f"not {test.word}") if test.known is UNKNOWN else literal(not test.known)
+
+
+def both(b: Builder, left: Value, right: Value, handle: Callable[[Value, Value], Value]) -> Value:
+    return b.cases(left, lambda x: b.cases(right, lambda y: handle(x, y)))
+
+
+def identical(b: Builder, left: Value, right: Value) -> Value:
+    singletons = (NONE, BOOL, SYMBOL)
+    if left.type not in singletons and right.type not in singletons:
+        raise UnsupportedError("`is` is compiled only with None, True, False and enum members", "use ==")
+    return both(b, left, right, lambda x, y: compare(b, "==", x, y) if x.type == y.type else FALSE)
+
+
+def compare(b: Builder, operator: str, left: Value, right: Value, strict: bool = False) -> Value:
+    """`strict` is for sorting and for items of containers, where Python's answer about a NaN is an accident."""
+    if operator == "!=":
+        return negate(b, compare(b, "==", left, right, strict))
+    return both(b, left, right, lambda x, y: _compare(b, operator, x, y, strict))
+
+
+def _compare(b: Builder, operator: str, x: Value, y: Value, strict: bool) -> Value:
+    equality = operator == "=="
+    if x.type == y.type == ID and (equality or b.facts.ids_are_ordered):
+        return b.scalar(BOOL, f"{x.word} {operator} {y.word}")
+    x, y = b.plain(x), b.plain(y)
+    if x.type in _NUMBERS and y.type in _NUMBERS:
+        return _numbers(b, operator, x, y, strict)
+    if x.type == y.type == TEXT or (equality and x.type == y.type == SYMBOL):
+        if equality and UNKNOWN not in (x.known, y.known):
+            return literal(x.known == y.known)
+        return b.scalar(BOOL, f"{x.word} {operator} {y.word}")
+    if sequences.is_sequence(x) and sequences.is_sequence(y) and sequences.kind_of(x) == sequences.kind_of(y):
+        return (
+            _records(b, operator, x.fields(), y.fields()) if _fixed(x) and _fixed(y) else _sequences(b, operator, x, y)
+        )
+    if x.is_a(*SETS) and y.is_a(*SETS):
+        small, large = (y, x) if ">" in operator else (x, y)
+        sizes = b.scalar(BOOL, f"{sequences.length(b, x).word} {operator} {sequences.length(b, y).word}")
+        return b.choose(sizes, lambda: tables.none_where(b, small, large, present=False), lambda: FALSE)
+    if equality and x.is_a(*DICTS) and y.is_a(*DICTS) and not (x.is_a("Counter") and y.is_a("Counter")):
+        return _dicts(b, x, y)
+    if equality and (
+        NONE in (x.type, y.type) or (ID not in (x.type, y.type) and not (x.is_a(*DICTS) and y.is_a(*DICTS)))
+    ):
+        return literal(x.type == y.type)
+    raise UnsupportedError(f"`{operator}` between {x.type} and {y.type} is not compiled", "compare values of one type")
+
+
+def _fixed(value: Value) -> bool:
+    return isinstance(value.type, Record)
+
+
+def _numbers(b: Builder, operator: str, x: Value, y: Value, strict: bool) -> Value:
+    if FLOAT not in (x.type, y.type):
+        return b.scalar(BOOL, f"{x.word} {operator} {y.word}")
+    p, q = as_float(b, x).word, as_float(b, y).word
+    for value in (x, y):
+        if value.type == INT and (value.known is UNKNOWN or abs(value.known) > 2**53):
+            b.trip_if(f"{p} == {q} and {inexact(value)}", TOO_BIG)  # rounding can only turn unequal into equal
+    if strict:
+        b.trip_if(f"{p} != {p} or {q} != {q}", "a NaN is sorted, or compared inside a container")
+    return b.scalar(BOOL, f"{p} {operator} {q}")
+
+
+def _records(b: Builder, operator: str, xs: list[Value], ys: list[Value]) -> Value:
+    if not xs or not ys or (operator == "==" and len(xs) != len(ys)):
+        gap = len(xs) - len(ys)
+        return literal({"==": gap == 0, "<": gap < 0, "<=": gap <= 0, ">": gap > 0, ">=": gap >= 0}[operator])
+    return b.choose(
+        compare(b, "==", xs[0], ys[0], strict=True),
+        lambda: _records(b, operator, xs[1:], ys[1:]),
+        lambda: FALSE if operator == "==" else compare(b, operator, xs[0], ys[0]),
+    )
+
+
+def _sequences(b: Builder, operator: str, x: Value, y: Value) -> Value:
+    sizes = sequences.length(b, x).word, sequences.length(b, y).word
+    verdict = b.let(f"{sizes[0]} {operator} {sizes[1]}")
+    with b.block() as done, b.count_up(f"min({sizes[0]}, {sizes[1]})") as index:
+        p, q = sequences.item(b, x, index), sequences.item(b, y, index)
+        with b.under(f"if not {compare(b, '==', p, q, strict=True).word}:"):
+            b.emit(f"{verdict} = {'0' if operator == '==' else compare(b, operator, p, q).word}")
+            b.jump(done)
+    return Value(BOOL, (verdict,))
+
+
+def _dicts(b: Builder, x: Value, y: Value) -> Value:
+    def differs(pair: Value) -> Value:
+        key, value = pair.fields()
+        found = tables.find(b, y, key)
+        return b.merge(
+            [(found, lambda: compare(b, "!=", value, tables.value_at(b, y, found), True)), ("", lambda: TRUE)]
+        )
+
+    sizes = b.scalar(BOOL, f"{sequences.length(b, x).word} == {sequences.length(b, y).word}")
+    return b.choose(sizes, lambda: negate(b, exists(b, tables.pairs(b, x), differs)), lambda: FALSE)
+
+
+def exists(b: Builder, items: Stream, test: Callable[[Value], Value]) -> Value:
+    """Whether the test holds for some item. It stops at the first."""
+    verdict = b.let("0")
+
+    def body(value: Value) -> None:
+        with b.under(f"if {test(value).word}:"):
+            b.emit(f"{verdict} = 1")
+            b.jump(done)
+
+    with b.block() as done:
+        items.each(body)
+    return Value(BOOL, (verdict,))
+
+
+def contains(b: Builder, holder: Operand, wanted: Value) -> Value:
+    def search(items: Operand) -> Value:
+        return exists(b, sequences.stream(b, items), lambda value: compare(b, "==", value, wanted, strict=True))
+
+    def within(value: Value) -> Value:
+        if value.is_a(*SETS, *DICTS):
+            return tables.has(b, value, wanted)
+        if value.is_a("list") and value.container.cell.view == "neighbors" and wanted.type == ID:
+            return b.scalar(BOOL, f"has_end(out_ends, out_first, out_offsets[vertex + 1], {wanted.word})")
+        return search(value)
+
+    return search(holder) if isinstance(holder, Stream) else b.cases(as_value(holder), within)

@@ -1,0 +1,103 @@
+"""Deep copies: into a message, out of one, and from one half of the heap to the other."""
+
+from collections.abc import Callable, Hashable
+
+from pregel.compiler.builder import Builder, Value
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.sequences import entries, length, stream
+from pregel.compiler.types import Cell, Container, Record, Type, Union, containers, members
+
+Inner = Callable[[Value, Container], Value]
+
+
+def type_of_copy(b: Builder, type: Type, key: Hashable, seen: list[tuple[Cell, Container]] | None = None) -> Type:
+    """The same type with containers of its own, so that changing a copy says nothing about the original."""
+    seen = [] if seen is None else seen
+    if isinstance(type, Record):
+        return Record(tuple(type_of_copy(b, item, (key, k), seen) for k, item in enumerate(type.items)), type.cls)
+    if isinstance(type, Union):
+        return b.inference.join_all(type_of_copy(b, m, (key, b.inference.shape(m)), list(seen)) for m in members(type))
+    if not isinstance(type, Container):
+        return type
+    copy = b.inference.container(key, type.kind)
+    b.inference.hold(
+        copy, type_of_copy(b, type.cell.item, (key, "item")), type_of_copy(b, type.cell.value, (key, "value"))
+    )
+    # Python's copy of [row, row] holds one row twice. Ours holds two, which shows only if one is then changed.
+    twins = [made for cell, earlier in seen if cell is type.cell for made in (earlier, copy)]
+    for inner in [*twins, *containers(copy.cell.item), *containers(copy.cell.value)]:
+        if inner.cell.mutated:
+            raise UnsupportedError(
+                f"it changes a {inner.kind} that may stand twice in one message or copy",
+                f"change a copy of it, made with {inner.kind.partition('(')[0]}(...)",
+                inner.cell.mutated,
+            )
+    seen.append((type.cell, copy))
+    return copy
+
+
+def _copy(b: Builder, value: Value, to: Container, arena: str, inner: Inner, born: Callable[[str], None]) -> str:
+    header, size = "TABLE_HEADER" if to.is_table else "LIST_HEADER", length(b, value).word
+    handle = b.let(f"new_container({arena}, {header}, {size}, {to.width})")
+    cursor, origin = b.let(f"{handle} + {header}"), value.container
+    b.emit(f"mem[{handle} + COUNT] = {size}")
+    born(handle)
+
+    def copy_row(item: Value, entry: str | None = None) -> None:
+        if not to.cell.item.kinds:
+            b.emit(f"mem[{cursor}] = 0")
+        b.store(b.convert(item, to.cell.item, inner), to.cell.item, "mem", cursor)
+        if entry and origin.kind not in ("set", "frozenset"):
+            held = b.load(origin.cell.value, "mem", f"{entry} + {origin.key_words}")
+            b.store(b.convert(held, to.cell.value, inner), to.cell.value, "mem", f"{cursor} + {to.key_words}")
+        b.emit(f"{cursor} += {to.width}")
+
+    if to.is_table:
+        addresses = entries(b, value, lambda entry: Value(origin, (entry,)))
+        addresses.each(lambda entry: copy_row(b.load(origin.cell.item, "mem", entry.word), entry.word))
+    else:
+        stream(b, value).each(copy_row)
+    return handle
+
+
+def copy_into(b: Builder, value: Value, to: Type, arena: str = "HEAP", origin: str = "0") -> Value:
+    """Copy a value, with handles that count from `origin`."""
+
+    def container(held: Value, type: Container) -> Value:
+        return b.scalar(type, f"{_copy(b, held, type, arena, container, lambda handle: None)} - {origin}")
+
+    return b.convert(value, to, container if any(containers(to)) else None)
+
+
+def deep_copy(b: Builder, value: Value) -> Value:
+    b.needs.add("heap")
+    return copy_into(b, value, type_of_copy(b, value.type, (b.path, "copy")))
+
+
+def anchor(b: Builder, value: Value, origin: str) -> Value:
+    """Turn the handles of a message that has just arrived into addresses, in place below the top level."""
+
+    def container(held: Value, type: Container) -> Value:
+        held = b.scalar(type, f"{held.word} + {origin}")
+        with b.count_up(f"mem[{held.word} + COUNT]") as index:
+            for part, offset in ((type.cell.item, 0), (type.cell.value, type.key_words)):
+                if any(containers(part)):
+                    where = b.let(f"row({held.word}, {index}, {type.width}) + {offset}")
+                    b.store(anchor(b, b.load(part, "mem", where), origin), part, "mem", where)
+        return held
+
+    return b.convert(value, value.type, container)
+
+
+def evacuate(b: Builder, value: Value, low: str, high: str) -> Value:
+    """Move what a value holds between two addresses to the new heap, once for each container."""
+
+    def container(held: Value, type: Container) -> Value:
+        handle = b.let(held.word)
+        with b.under(f"if {handle} >= {low} and {handle} < {high}:"):
+            with b.under(f"if mem[{handle} + CAPACITY] >= 0:"):
+                _copy(b, held, type, "HEAP", container, lambda new: b.emit(f"mem[{handle} + CAPACITY] = -{new}"))
+            b.emit(f"{handle} = -mem[{handle} + CAPACITY]")
+        return Value(type, (handle,))
+
+    return b.convert(value, value.type, container)

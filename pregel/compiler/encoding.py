@@ -1,0 +1,201 @@
+"""Python values to a kernel's words, and back."""
+
+import struct
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.compiler.builder import TEXT_SHIFT
+from pregel.compiler.inference import SCALARS, container_kind
+from pregel.compiler.types import (
+    BOOL,
+    DICTS,
+    FACTORIES,
+    FLOAT,
+    ID,
+    INT,
+    NONE,
+    SYMBOL,
+    TEXT,
+    UNSET,
+    Container,
+    Record,
+    Type,
+    Union,
+)
+from pregel.graphs.adjacency import spans
+from pregel.graphs.ids import IdTable, objects
+from pregel.native import runtime
+
+Words = NDArray[np.int64]
+_BUILDERS: dict[str, Callable[[Any], Any]] = {
+    "list": list,
+    "tuple": tuple,
+    "set": set,
+    "frozenset": frozenset,
+    "dict": dict,
+}
+
+
+class DoesNotFitError(Exception):
+    """The type has no room for the value."""
+
+
+class Image:
+    """Encoded values, ready to be placed anywhere: `pointers` lists the words that hold offsets into `words`."""
+
+    def __init__(self) -> None:
+        self.words: list[int] = []
+        self.pointers: list[int] = []
+        self.tables: list[tuple[int, Container]] = []
+        self.seen: dict[int, int] = {}
+
+    def reserve(self, size: int) -> int:
+        self.words += [0] * size
+        return len(self.words) - size
+
+    def place(self, target: Words, copies: int = 1) -> None:
+        """Write so many copies, one after another."""
+        size = len(self.words)
+        placed = target[: size * copies].reshape(copies, size)
+        placed[:] = self.words
+        placed[:, self.pointers] += (address(target) + size * np.arange(copies))[:, None]
+
+
+def address(array: NDArray[Any]) -> int:
+    """In words, as kernels count."""
+    return pointer(array) >> 3
+
+
+def pointer(array: NDArray[Any]) -> int:
+    start: int = array.__array_interface__["data"][0]
+    return start
+
+
+class Codec:
+    def __init__(self, ids: IdTable, texts: Sequence[str], symbols: Sequence[Any]) -> None:
+        self.ids, self.symbols = ids, symbols
+        self.codes = {text: number + 1 for number, text in enumerate(texts)}
+        if ids.kind == "str":
+            below = np.searchsorted(ids.array, objects(texts)).tolist()
+            for text, count in zip(texts, below, strict=True):
+                is_id = count < len(ids) and ids[count] == text
+                self.codes[text] = (count + 1) << TEXT_SHIFT if is_id else (count << TEXT_SHIFT) + self.codes[text]
+        self._texts = {code: text for text, code in self.codes.items()}
+
+    def write(self, image: Image, at: int, value: Any, type: Type) -> None:
+        if isinstance(type, Union):
+            for tag, member in sorted(enumerate(type.members), key=lambda option: option[1] == ID):
+                if self._could_be(value, member):
+                    image.words[at] = tag
+                    return self.write(image, at + type.start(tag), value, member)
+        if not self._could_be(value, type):
+            raise DoesNotFitError
+        if isinstance(type, Record):
+            for item, item_type in zip(value, type.items, strict=True):
+                self.write(image, at, item, item_type)
+                at += len(item_type.kinds)
+        elif isinstance(type, Container):
+            image.words[at] = image.seen.get(id(value)) or self._write_container(image, value, type)
+            image.pointers.append(at)
+        elif type.kinds:
+            image.words[at] = self._word(value, type)
+        return None
+
+    def _could_be(self, value: Any, wanted: Type) -> bool:
+        if isinstance(wanted, Record):
+            return type(value) is wanted.cls and len(value) == len(wanted.items)
+        if isinstance(wanted, Container):
+            return container_kind(value) == wanted.kind
+        if wanted == ID:
+            return self.ids.kind == "object" or SCALARS.get(type(value)) == (INT if self.ids.kind == "int" else TEXT)
+        if wanted == SYMBOL:
+            return any(value is symbol for symbol in self.symbols)
+        return SCALARS.get(type(value), UNSET if value is UNSET else None) == wanted
+
+    def _word(self, value: Any, type: Type) -> int:
+        if type == FLOAT:
+            return int(struct.unpack("q", struct.pack("d", value))[0])
+        if type == SYMBOL:
+            return self.symbols.index(value)
+        if type == TEXT and value in self.codes:
+            return self.codes[value]
+        may_be_id = type == ID or (type == TEXT and self.ids.kind == "str")
+        if may_be_id and (position := self.ids.find(value)) is not None:
+            return position if type == ID else (position + 1) << TEXT_SHIFT
+        if type in (INT, BOOL) and -(2**63) <= value < 2**63:
+            return int(value)
+        raise DoesNotFitError
+
+    def _write_container(self, image: Image, value: Any, type: Container) -> int:
+        header, width = runtime.TABLE_HEADER if type.is_table else runtime.LIST_HEADER, type.width
+        handle = image.seen[id(value)] = image.reserve(header + len(value) * width)
+        image.words[handle : handle + runtime.LIST_HEADER] = len(value), len(value), header
+        for number, item in enumerate(value):
+            row = handle + header + number * width
+            self.write(image, row, item, type.cell.item)
+            if type.is_table and runtime.GONE in image.words[row : row + type.key_words]:
+                raise DoesNotFitError
+            if type.kind in DICTS:
+                self.write(image, row + type.key_words, value[item], type.cell.value)
+        if type.is_table:
+            image.tables.append((handle, type))
+        return handle
+
+    def read(self, rows: Words, type: Type, memory: Callable[[Words], Words], origins: Any = 0) -> NDArray[Any]:
+        """One value from each row. `memory` reads words by address, and handles count from `origins`."""
+        if isinstance(type, Union):
+            tags, origins = rows[:, 0] if type.members else np.empty(0), np.broadcast_to(origins, len(rows))
+            present = np.flatnonzero(np.bincount(tags)).tolist() if len(rows) else []
+            if len(present) == 1:
+                return self.read(rows[:, type.start(present[0]) :], type.members[present[0]], memory, origins)
+            column = np.full(len(rows), None)
+            for tag in present:
+                chosen = tags == tag
+                column[chosen] = self.read(rows[chosen, type.start(tag) :], type.members[tag], memory, origins[chosen])
+            return column
+        if isinstance(type, Record):
+            starts = np.cumsum([0, *(len(item.kinds) for item in type.items)])
+            fields = [
+                self.read(rows[:, at:], item, memory, origins).tolist()
+                for at, item in zip(starts, type.items, strict=False)
+            ]
+            tuples = list(zip(*fields, strict=True)) if fields else [()] * len(rows)
+            return objects(tuples if type.cls is tuple else [type.cls(*items) for items in tuples])
+        if isinstance(type, Container):
+            return self._read_containers(rows[:, 0] + origins, type, memory, np.broadcast_to(origins, len(rows)))
+        if type in (NONE, UNSET):
+            return np.full(len(rows), None)
+        words = np.ascontiguousarray(rows[:, 0])
+        if type == TEXT:
+            codes, inverse = np.unique(words, return_inverse=True)
+            return objects([self.text(code) for code in codes.tolist()])[inverse]
+        if type in (ID, SYMBOL):
+            return (self.ids.array if type == ID else objects(self.symbols))[words]
+        return words.view(np.float64) if type == FLOAT else words.astype(bool) if type == BOOL else words
+
+    def text(self, code: int) -> Any:
+        return self._texts[code] if code in self._texts else self.ids[(code >> TEXT_SHIFT) - 1]
+
+    def _read_containers(
+        self, handles: Words, type: Container, memory: Callable[[Words], Words], origins: Words
+    ) -> NDArray[Any]:
+        counts, width = memory(handles + runtime.COUNT), type.width
+        rows = memory(spans(handles + memory(handles + runtime.DATA), counts * width)).reshape(-1, width)
+        owners = np.repeat(np.arange(len(handles)), counts)
+        if type.is_table:
+            live = rows[:, 0] != runtime.GONE
+            rows, owners = rows[live], owners[live]
+        items = self.read(rows, type.cell.item, memory, origins[owners]).tolist()
+        if type.kind in DICTS:
+            values = self.read(rows[:, type.key_words :], type.cell.value, memory, origins[owners]).tolist()
+            items = list(zip(items, values, strict=True))
+        factory = FACTORIES.get(type.kind)
+        build = _BUILDERS.get(type.kind) or (
+            lambda pairs: defaultdict(factory, pairs) if factory else Counter(dict(pairs))
+        )
+        ends = np.cumsum(np.bincount(owners, minlength=len(handles))).tolist()
+        return objects([build(items[start:end]) for start, end in zip([0, *ends], ends, strict=False)])

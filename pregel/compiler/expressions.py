@@ -1,0 +1,256 @@
+"""Translates expressions."""
+
+import ast
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+from pregel.compiler import comparing, methods, numbers, operators, ranking, sequences, tables
+from pregel.compiler.builder import NOTHING, Value, record
+from pregel.compiler.comparing import FALSE, TRUE
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.scope import Scope
+from pregel.compiler.source import FunctionNode, place_of
+from pregel.compiler.statics import Body, Function, Operand, Static, Stream, World, as_static, as_value, set_order
+from pregel.compiler.types import INT, NONE, Record
+
+OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"}
+OPERATORS |= {ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|", ast.BitXor: "^", ast.MatMult: "@"}
+_COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
+_UNARY = {ast.USub: "-", ast.UAdd: "+", ast.Invert: "~"}
+_USE_EVERY_ITEM = (sorted, set, frozenset, sum, min, max)  # a list made only for one of these need not be built
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+class Expressions:
+    def __init__(self, world: World, scope: Scope) -> None:
+        self.world, self.scope, self.b = world, scope, scope.b
+
+    def store(self, target: ast.expr, operand: Operand) -> None:
+        raise NotImplementedError
+
+    def nested_function(self, node: FunctionNode) -> Static:
+        raise NotImplementedError
+
+    def at(self, node: ast.expr | ast.stmt) -> AbstractContextManager[None]:
+        return self.b.at(node, place_of(self.scope.function.__code__.co_filename, node.lineno))
+
+    def value(self, node: ast.expr) -> Value:
+        with self.at(node):
+            return as_value(self._translate(node))
+
+    def operand(self, node: ast.expr) -> Operand:
+        with self.at(node):
+            return self._translate(node)
+
+    def test(self, node: ast.expr) -> Value:
+        """The truth of an expression. `and` and `or` need no common type here."""
+        with self.at(node):
+            match node:
+                case ast.BoolOp(logic, [first, *others]):
+                    verdict = self.test(first)
+                    for other in others:
+                        further = partial(self.test, other)
+                        sides = (further, lambda: FALSE) if isinstance(logic, ast.And) else (lambda: TRUE, further)
+                        verdict = self.b.choose(verdict, *sides)
+                    return verdict
+                case ast.UnaryOp(ast.Not(), operand):
+                    return comparing.negate(self.b, self.test(operand))
+            return comparing.truth(self.b, self._translate(node))
+
+    def _translate(self, node: ast.expr) -> Operand:
+        b = self.b
+        if (number := _folded(node)) is not None:
+            return self.world.constant(number, "a number")
+        match node:
+            case ast.Constant(constant):
+                return self.world.constant(constant, repr(constant))
+            case ast.Name(name):
+                owner = self.scope.owner(node)
+                return owner.local(node) if owner else self.world.constant(self.scope.outer(name), name)
+            case ast.Attribute(holder, name):
+                return self.attribute(self.operand(holder), name)
+            case ast.BinOp(left, operator, right):
+                return operators.binary(
+                    b, OPERATORS[type(operator)], self._keys_or_value(left), self._keys_or_value(right)
+                )
+            case ast.UnaryOp(ast.Not()):
+                return self.test(node)
+            case ast.UnaryOp(sign, operand):
+                return numbers.unary(b, _UNARY[type(sign)], self.value(operand))
+            case ast.BoolOp(logic, values):
+                return self._short_circuit(isinstance(logic, ast.And), values)
+            case ast.Compare(left, comparisons, rights):
+                return self._chain(self.operand(left), comparisons, rights)
+            case ast.IfExp(test, yes, no):
+                return b.choose(self.test(test), lambda: self.value(yes), lambda: self.value(no))
+            case ast.NamedExpr(target, given):
+                self.store(target, value := self.value(given))
+                return value
+            case ast.Call():
+                return self._call(node)
+            case ast.Lambda():
+                return self.nested_function(node)
+            case ast.Subscript(holder, ast.Slice() as ends):
+                return self._slice(holder, ends)
+            case ast.Subscript(holder, index):
+                return operators.get_item(b, self.value(holder), self.value(index))
+            case ast.Tuple(items) if not any(isinstance(item, ast.Starred) for item in items):
+                parts = list(map(self.operand, items))
+                if parts and all(isinstance(getattr(part, "original", None), type) for part in parts):
+                    return self.world.constant(tuple(getattr(part, "original", None) for part in parts), "classes")
+                return record(list(map(as_value, parts)))
+            case ast.Tuple(items) | ast.List(items):
+                made = sequences.new(b, "list" if isinstance(node, ast.List) else "tuple", str(len(items)))
+                self._display(items, sequences.ordered, lambda value: sequences.append(b, made, value))
+                return made
+            case ast.Set(items):
+                made = tables.new(b, "set")
+                self._display(items, sequences.stream, lambda value: tables.entry(b, made, value))
+                return made
+            case ast.Dict(keys, values):
+                made = tables.new(b, "dict")
+                for key, given in zip(keys, values, strict=True):
+                    tables.put(b, made, self.value(key), self.value(given)) if key else tables.put_all(
+                        b, made, self.value(given)
+                    )
+                return made
+            case ast.GeneratorExp():
+                return self._generate(node)
+            case ast.ListComp():
+                return sequences.collect(b, "list", self._generate(node))
+            case ast.SetComp():
+                return tables.add_all(b, tables.new(b, "set"), self._generate(node))
+            case ast.DictComp():
+                return tables.put_all(b, tables.new(b, "dict"), self._generate(node))
+            case ast.JoinedStr():
+                raise UnsupportedError("building a string is not compiled", "use a tuple, and format it after the run")
+        raise UnsupportedError(f"`{ast.unparse(node)}` is not compiled", "return a list from a plain function")
+
+    def attribute(self, holder: Operand, name: str) -> Operand:
+        return (
+            holder.attribute(name)
+            if isinstance(holder, Static)
+            else methods.attribute(self.b, self.world, holder, name)
+        )
+
+    def _keys_or_value(self, node: ast.expr) -> Value:
+        """`a.keys() & b` treats the keys as a set."""
+        if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "keys":
+            with self.at(node):
+                return tables.add_all(self.b, tables.new(self.b, "set"), self._translate(node))
+        return self.value(node)
+
+    def _display(self, items: list[ast.expr], opened: Callable[..., Stream], add: Body) -> None:
+        for item in items:
+            opened(self.b, self.operand(item.value)).each(add) if isinstance(item, ast.Starred) else add(
+                self.value(item)
+            )
+
+    def _short_circuit(self, all_needed: bool, nodes: list[ast.expr]) -> Value:
+        first = self.value(nodes[0])
+        if len(nodes) == 1:
+            return first
+        test, rest = comparing.truth(self.b, first), lambda: self._short_circuit(all_needed, nodes[1:])
+        if all_needed:
+            return self.b.choose(test, rest, lambda: first)
+        return self.b.choose(test, lambda: self.b.without(first, NONE, "None was true"), rest)
+
+    def _chain(self, left: Operand, comparisons: list[ast.cmpop], rights: list[ast.expr]) -> Value:
+        b, right, kind = self.b, self.operand(rights[0]), type(comparisons[0])
+        if kind in (ast.In, ast.NotIn):
+            verdict = comparing.contains(b, right, as_value(left))
+        elif kind in (ast.Is, ast.IsNot):
+            absent = isinstance(left, Static) and isinstance(right, Value) and right.type == NONE
+            verdict = FALSE if absent else comparing.identical(b, as_value(left), as_value(right))
+        else:
+            verdict = comparing.compare(b, _COMPARISONS[kind], as_value(left), as_value(right))
+        if kind in (ast.NotIn, ast.IsNot):
+            verdict = comparing.negate(b, verdict)
+        if len(rights) == 1:
+            return verdict
+        return b.choose(verdict, lambda: self._chain(right, comparisons[1:], rights[1:]), lambda: FALSE)
+
+    def _call(self, node: ast.Call, limit: Callable[[], Value] | None = None) -> Operand:
+        if isinstance(node.func, ast.Name) and node.func.id == "super" and not node.args:
+            return self.world.parent_of(self.scope.outer("__class__"))
+        function = as_static(self.operand(node.func))
+        original = function.original if isinstance(function, Function) else None
+        arguments: list[Operand] = []
+        for given in node.args:
+            if isinstance(given, ast.Starred):
+                spread = self.value(given.value)
+                if not isinstance(spread.type, Record):
+                    raise UnsupportedError("`*` spreads something whose length varies", "pass the list itself")
+                arguments += spread.fields()
+            elif isinstance(given, ast.ListComp) and len(node.args) == 1 and original in _USE_EVERY_ITEM:
+                with self.at(given):
+                    arguments.append(self._generate(given))
+            else:
+                arguments.append(self.operand(given))
+        if not all(keyword.arg for keyword in node.keywords):
+            raise UnsupportedError("`**` in a call is not compiled", "name each argument")
+        keywords = {str(keyword.arg): self.operand(keyword.value) for keyword in node.keywords}
+        if limit and original is sorted and len(arguments) == 1 and keywords.keys() <= {"key", "reverse"}:
+            count = numbers.integer(self.b, limit(), "a slice").word
+            descending = comparing.truth(self.b, keywords.get("reverse", FALSE))
+            everything = self.b.let(f"{count} if {count} >= 0 else {2**62}")
+            return ranking.sort(self.b, arguments[0], keywords.get("key"), descending, everything)
+        return function.call(*arguments, **keywords)
+
+    def _slice(self, holder: ast.expr, ends: ast.Slice) -> Value:
+        def end(node: ast.expr | None) -> Value:
+            return self.value(node) if node else NOTHING
+
+        plain = ends.upper and not any(isinstance(part, ast.Call | ast.NamedExpr) for part in ast.walk(ends.upper))
+        if isinstance(holder, ast.Call) and plain and not ends.lower and not ends.step and end(ends.upper).type == INT:
+            with self.at(holder):  # `sorted(...)[:k]` keeps only the best k as it goes
+                whole = as_value(self._call(holder, lambda: end(ends.upper)))
+        else:
+            whole = self.value(holder)
+        start, stop, step = end(ends.lower), end(ends.upper), end(ends.step)
+        return self.b.cases(whole, lambda member: sequences.cut(self.b, member, start, stop, step))
+
+    def _generate(self, node: _Comprehension) -> Stream:
+        b, clauses = self.b, node.generators
+        first = sequences.stream(b, self.operand(clauses[0].iter))
+        unordered = (b.path, "unordered")  # an inner loop over a set is only found while writing the loops
+
+        def loop(number: int, items: Stream, body: Body) -> None:
+            def one(value: Value) -> None:
+                effects = len(b.effects)
+                self.store(clauses[number].target, value)
+                with b.block() as skip:
+                    for condition in clauses[number].ifs:
+                        passed = self.test(condition)
+                        b.jump(skip) if passed.known is False else b.jump_if(f"not {passed.word}", skip)
+                    if number + 1 < len(clauses):
+                        loop(number + 1, sequences.stream(b, self.operand(clauses[number + 1].iter)), body)
+                        return
+                    made = (
+                        record([self.value(node.key), self.value(node.value)])
+                        if isinstance(node, ast.DictComp)
+                        else self.value(node.elt)
+                    )
+                    if unordered in b.inference.types and (len(b.effects) > effects or self.scope.variables.has_walrus):
+                        raise set_order()
+                    body(made)
+
+            if items.unordered:
+                b.inference.widen(unordered, NONE)
+            items.each(one)
+
+        return Stream(lambda body: loop(0, first, body), unordered=first.unordered or unordered in b.inference.types)
+
+
+def _folded(node: ast.expr) -> Any:
+    """The value of arithmetic on literal numbers, or None."""
+    match node:
+        case ast.Constant(number) if type(number) in (int, float):
+            return number
+        case ast.UnaryOp(ast.USub(), operand):
+            return None if (number := _folded(operand)) is None else -number
+        case ast.BinOp(left, operator, right):
+            return operators.fold(OPERATORS[type(operator)], _folded(left), _folded(right))
+    return None

@@ -1,0 +1,168 @@
+"""What is known about types. The class is translated again and again, until a pass teaches nothing new.
+
+Types only ever widen, and their size is limited, so this ends.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable
+from enum import Enum
+from functools import reduce
+from typing import Any
+
+import numpy as np
+
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.types import (
+    BOOL,
+    FACTORIES,
+    FLOAT,
+    ID,
+    INT,
+    NEVER,
+    NONE,
+    SYMBOL,
+    TEXT,
+    Cell,
+    Container,
+    Record,
+    Type,
+    Union,
+    containers,
+    deeper_than,
+    members,
+)
+from pregel.graphs.ids import IdKind
+
+MAX_DEPTH, MAX_WORDS, MAX_RECORD = 8, 256, 16
+SCALARS = {type(None): NONE, bool: BOOL, int: INT, float: FLOAT, str: TEXT, np.float64: FLOAT, np.int64: INT}
+_KINDS = {list: "list", tuple: "tuple", set: "set", frozenset: "frozenset", dict: "dict", Counter: "Counter"}
+
+
+def container_kind(value: Any) -> str | None:
+    if type(value) is defaultdict:
+        return next((kind for kind, factory in FACTORIES.items() if value.default_factory is factory), None)
+    return _KINDS.get(type(value))
+
+
+def is_named_tuple(cls: Any) -> bool:
+    """Whether a class is a named tuple that behaves as one."""
+    if not (isinstance(cls, type) and issubclass(cls, tuple) and hasattr(cls, "_fields")):
+        return False
+    special = {name for base in cls.__mro__[:-2] for name, value in vars(base).items() if callable(value)}
+    harmless = {"__new__", "__repr__", "__str__", "__getnewargs__", "__replace__", "__annotate__", "__annotate_func__"}
+    return "_fields" in vars(cls) and not any(name.startswith("__") for name in special - harmless)
+
+
+def is_symbol(value: Any) -> bool:
+    return isinstance(value, Enum) and not isinstance(value, int | str | float) and type(value).__eq__ is object.__eq__
+
+
+class Inference:
+    def __init__(self, id_kind: IdKind) -> None:
+        self.id_as = {"int": INT, "str": TEXT, "object": None}[id_kind]
+        """What an id is to Python. Where an id and such a value meet, the id becomes one."""
+        self.changed = False
+        self.types: dict[Hashable, Type] = {}
+        self.texts: set[str] = set()
+        self.symbols: list[Any] = []
+        self._cells: dict[Hashable, Cell] = {}
+
+    def shape(self, type: Type) -> Hashable:
+        """A union has one member of each shape."""
+        if isinstance(type, Record):
+            return type.cls, len(type.items)
+        return type.kind if isinstance(type, Container) else (self.id_as or ID) if type == ID else type
+
+    def member_like(self, union: Type, type: Type) -> int | None:
+        return next((tag for tag, m in enumerate(members(union)) if self.shape(m) == self.shape(type)), None)
+
+    def join(self, a: Type, b: Type) -> Type:
+        if a == b:
+            return a
+        joined = list(members(a))
+        for new in members(b):
+            tag = self.member_like(Union(tuple(joined)), new)
+            if tag is None:
+                joined.append(new)
+            else:
+                joined[tag] = self._join_alike(joined[tag], new)
+        joined.sort(key=lambda member: (member == NONE, str(self.shape(member))))
+        result = joined[0] if len(joined) == 1 else Union(tuple(joined))
+        return self._limited(result)
+
+    def join_all(self, types: Iterable[Type]) -> Type:
+        return reduce(self.join, types, NEVER)
+
+    def _join_alike(self, a: Type, b: Type) -> Type:
+        if isinstance(a, Record) and isinstance(b, Record):
+            return Record(tuple(map(self.join, a.items, b.items)), a.cls)
+        if isinstance(a, Container) and isinstance(b, Container) and a.cell is not b.cell:
+            kept, gone = a.cell, b.cell
+            gone.merged_into, self.changed = kept, True
+            kept.view = kept.view if kept.view == gone.view else None
+            kept.mutated, kept.kept = kept.mutated or gone.mutated, kept.kept or gone.kept
+            kept.shared |= gone.shared
+            self.hold(a, gone.item, gone.value)
+        return b if a == ID else a
+
+    def _limited(self, type: Type) -> Type:
+        if deeper_than(type, MAX_DEPTH) or len(type.kinds) > MAX_WORDS:
+            raise RunawayTypeError
+        return type
+
+    def widen(self, key: Hashable, type: Type) -> Type:
+        """Let the variable `key` hold `type` too."""
+        before = self.types.get(key, NEVER)
+        self.types[key] = self.join(before, type)
+        self.changed |= self.types[key] != before
+        return self.types[key]
+
+    def container(self, key: Hashable, kind: str, view: str | None = None) -> Container:
+        return Container(kind, self._cells.setdefault((key, kind), Cell(view=view)))
+
+    def hold(self, container: Container, item: Type, value: Type = NEVER) -> None:
+        """Let a container hold such items too."""
+        item, value = self.join(container.cell.item, item), self.join(container.cell.value, value)
+        self.note(container, item=item, value=value)
+        self._limited(container)
+
+    def note(self, container: Container, **facts: Any) -> None:
+        for name, fact in facts.items():
+            if getattr(container.cell, name) != fact:
+                setattr(container.cell, name, fact)
+                self.changed = True
+
+    def keep(self, type: Type) -> None:
+        for container in containers(type):
+            self.note(container, kept=True, view=None)
+
+    def of_value(self, value: Any, key: Hashable, ids: bool = False) -> Type:
+        """The type of a Python value. With `ids`, it is an id, or its items or keys are."""
+        kind = container_kind(value)
+        if ids and value is not None and (kind is None or (self.id_as is None and kind in ("tuple", "frozenset"))):
+            return ID
+        if type(value) in SCALARS:
+            if type(value) is int and not -(2**63) <= value < 2**63:
+                raise UnsupportedError(f"the integer {value} would overflow 64 bits", "use smaller numbers or floats")
+            if type(value) is str:
+                self.texts.add(value)
+            return SCALARS[type(value)]
+        if is_symbol(value):
+            self.symbols += [symbol for symbol in (*type(value), value) if symbol not in self.symbols]
+            return SYMBOL
+        if is_named_tuple(type(value)) or (kind == "tuple" and len(value) <= MAX_RECORD):
+            return Record(tuple(self.of_value(item, (key, k), ids) for k, item in enumerate(value)), type(value))
+        if kind is None:
+            raise UnsupportedError(
+                f"a {type(value).__name__} is not a value that kernels can hold",
+                "use numbers, strings, tuples, named tuples, lists, sets or dicts",
+            )
+        container = self.container(key, kind)
+        item = self.join_all(self.of_value(item, (key, "item"), ids) for item in value)
+        values = value.values() if isinstance(value, dict) else ()
+        self.hold(container, item, self.join_all(self.of_value(item, (key, "value")) for item in values))
+        return container
+
+
+class RunawayTypeError(Exception):
+    """A type keeps growing, as that of `x = (x, 1)` in a loop does. Nothing is worth trying after it."""

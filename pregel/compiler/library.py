@@ -1,0 +1,193 @@
+"""The functions of Python's own that kernels can call, found by identity, whatever they were imported as."""
+
+import collections.abc
+import copy
+import functools
+import heapq
+import itertools
+import math
+import operator
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pregel.compiler import comparing, copying, iterators, methods, numbers, operators, ranking, sequences, tables
+from pregel.compiler.builder import UNKNOWN, Builder, Value, literal, record
+from pregel.compiler.comparing import FALSE, TRUE, truth
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.statics import Function, Operand, Stream, as_static, as_value
+from pregel.compiler.types import BOOL, FACTORIES, FLOAT, ID, INT, NONE, SYMBOL, TEXT, Container, Record, Type
+
+_CLASSES: dict[Type, type] = {BOOL: bool, INT: int, FLOAT: float, TEXT: str, NONE: type(None)}
+_CLASSES_BY_KIND = {cls.__name__: cls for cls in (list, tuple, set, frozenset, dict, collections.Counter)}
+_ZERO, _ONE, _NO_ITEMS = literal(0), literal(1), Stream(lambda body: None)
+
+
+def _len(b: Builder, sized: Operand, /) -> Value:
+    return b.cases(as_value(sized), lambda value: sequences.length(b, value))
+
+
+def _float(b: Builder, x: Operand = _ZERO, /) -> Value:
+    if isinstance(x, Value) and isinstance(x.known, str) and x.known.lower().lstrip("+-") in ("inf", "infinity", "nan"):
+        return literal(float(x.known))
+    return numbers.as_float(b, x)
+
+
+def _any(b: Builder, wanted: bool, items: Operand, /) -> Value:
+    """`any`, or for `wanted=False` `all`."""
+    same = (lambda test: test) if wanted else partial(comparing.negate, b)
+    return same(comparing.exists(b, sequences.stream(b, items), lambda value: same(truth(b, value))))
+
+
+def _sorted(b: Builder, items: Operand, /, *, key: Operand | None = None, reverse: Operand = FALSE) -> Value:
+    return ranking.sort(b, items, key, truth(b, reverse))
+
+
+def _best(b: Builder, descending: Value, n: Operand, iterable: Operand, key: Operand | None = None) -> Value:
+    return ranking.sort(b, iterable, key, descending, b.let(f"max({numbers.integer(b, n, 'a count').word}, 0)"))
+
+
+def _tuple(b: Builder, items: Operand | None = None, /) -> Value:
+    if items is None or (isinstance(items, Value) and isinstance(items.type, Record)):
+        return record(items.fields() if items else [])
+    return sequences.collect(b, "tuple", items)
+
+
+def _dict(b: Builder, items: Operand = _NO_ITEMS, /, **named: Operand) -> Value:
+    table = tables.put_all(b, tables.new(b, "dict"), items)
+    for name, value in named.items():
+        tables.put(b, table, b.text(name), as_value(value))
+    return table
+
+
+def _defaultdict(b: Builder, factory: Operand, /) -> Value:
+    for kind, known in FACTORIES.items():
+        if getattr(factory, "original", None) is known:
+            return tables.new(b, kind)
+    raise UnsupportedError("this defaultdict is not compiled", "give it int, float, bool, list or set, or use .get()")
+
+
+def _isinstance(b: Builder, operand: Operand, classes: Operand, /) -> Value:
+    wanted = getattr(classes, "original", None)
+    if not all(isinstance(cls, type) for cls in (wanted if isinstance(wanted, tuple) else [wanted])):
+        raise UnsupportedError("isinstance() needs a class that kernels know", "test a tag in the message")
+
+    def test(value: Value) -> Value:
+        type = b.plain(value).type
+        if type in (ID, SYMBOL):
+            raise UnsupportedError(f"isinstance() of an {type} is not compiled", "compare it with ==")
+        if isinstance(type, Container):
+            return literal(issubclass(_CLASSES_BY_KIND.get(type.kind, collections.defaultdict), wanted))  # type: ignore[arg-type]
+        return literal(issubclass(type.cls if isinstance(type, Record) else _CLASSES[type], wanted))  # type: ignore[arg-type]
+
+    return b.cases(as_value(operand), test)
+
+
+def _reduce(b: Builder, function: Operand, items: Operand, start: Operand | None = None, /) -> Value:
+    fold = as_static(function)
+    return operators.reduce(
+        b, sequences.ordered(b, items), lambda *pair: as_value(fold.call(*pair)), start and as_value(start)
+    )
+
+
+def _getter(b: Builder, *indices: Operand) -> Function:
+    def get(holder: Operand) -> Value:
+        found = [operators.get_item(b, as_value(holder), as_value(index)) for index in indices]
+        return found[0] if len(found) == 1 else record(found)
+
+    return Function("itemgetter", get)
+
+
+def _binary(symbol: str) -> Callable[..., Value]:
+    return lambda b, x, y, /: operators.binary(b, symbol, as_value(x), as_value(y))
+
+
+def _divmod(b: Builder, x: Operand, y: Operand, /) -> Value:
+    return record([_binary(symbol)(b, x, y) for symbol in ("//", "%")])
+
+
+def _copy(b: Builder, x: Operand, /) -> Value:
+    return b.cases(as_value(x), lambda v: methods.shallow_copy(b, v) if isinstance(v.type, Container) else v)
+
+
+def _attribute_name(name: Operand) -> str:
+    if as_value(name).known is UNKNOWN:
+        raise UnsupportedError("the attribute's name is not a constant", "write self.name")
+    return str(as_value(name).known)
+
+
+def _with(function: Callable[..., Operand], *first: Any) -> Callable[[Builder], Callable[..., Operand]]:
+    """Fix the arguments that follow the builder."""
+    return lambda b: partial(function, b, *first)
+
+
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    len: _with(_len),
+    abs: _with(numbers.unary, "abs"),
+    min: _with(ranking.extreme, "<"),
+    max: _with(ranking.extreme, ">"),
+    sum: _with(operators.total),
+    any: _with(_any, True),
+    all: _with(_any, False),
+    sorted: _with(_sorted),
+    round: _with(numbers.round_),
+    pow: _with(_binary("**")),
+    divmod: _with(_divmod),
+    float: _with(_float),
+    int: _with(lambda b, x=_ZERO, /: numbers.to_integer(b, x, "trunc")),
+    bool: _with(lambda b, x=FALSE, /: truth(b, x)),
+    list: _with(lambda b, items=_NO_ITEMS, /: sequences.collect(b, "list", items)),
+    tuple: _with(_tuple),
+    set: _with(lambda b, items=_NO_ITEMS, /: tables.add_all(b, tables.new(b, "set"), items)),
+    frozenset: _with(lambda b, items=_NO_ITEMS, /: tables.add_all(b, tables.new(b, "frozenset"), items)),
+    dict: _with(_dict),
+    dict.fromkeys: _with(tables.from_keys),
+    isinstance: _with(_isinstance),
+    hasattr: _with(lambda b, holder, name, /: as_static(holder).has(_attribute_name(name))),
+    range: _with(iterators.range_),
+    enumerate: _with(iterators.enumerate_),
+    zip: _with(iterators.zip_),
+    reversed: _with(iterators.reversed_),
+    map: _with(iterators.map_),
+    filter: _with(iterators.filter_),
+    iter: _with(lambda b, items, /: sequences.stream(b, items)),
+    next: _with(iterators.next_),
+    collections.Counter: _with(lambda b, items=_NO_ITEMS, /: operators.count_all(b, tables.new(b, "Counter"), items)),
+    collections.defaultdict: _with(_defaultdict),
+    copy.copy: _with(_copy),
+    copy.deepcopy: _with(lambda b, x, /: copying.deep_copy(b, as_value(x))),
+    functools.reduce: _with(_reduce),
+    heapq.nsmallest: _with(_best, FALSE),
+    heapq.nlargest: _with(_best, TRUE),
+    itertools.chain: _with(lambda b, *sources: sequences.stream(b, sequences.collect(b, "tuple", *sources))),
+    itertools.chain.from_iterable: _with(iterators.flatten),
+    itertools.combinations: _with(iterators.combinations),
+    operator.itemgetter: _with(_getter),
+    operator.add: _with(_binary("+")),
+    operator.mul: _with(_binary("*")),
+    operator.or_: _with(_binary("|")),
+    operator.and_: _with(_binary("&")),
+    math.log: _with(numbers.log),
+    math.isclose: _with(numbers.isclose),
+    math.gcd: _with(numbers.gcd),
+    math.isqrt: _with(numbers.isqrt),
+    math.prod: _with(lambda b, items, /, start=_ONE: _reduce(b, Function("*", partial(_binary("*"), b)), items, start)),
+    **{getattr(math, n): _with(lambda b, n, x, /: numbers.libm(b, n, x), n) for n in numbers.ONE_FLOAT.split()},
+    **{getattr(math, n): _with(lambda b, n, x, y, /: numbers.libm(b, n, x, y), n) for n in numbers.TWO_FLOATS.split()},
+    **{getattr(math, n): _with(lambda b, n, x, /: numbers.to_integer(b, x, n), n) for n in ("floor", "ceil", "trunc")},
+    **{getattr(math, n): _with(numbers.classify, n) for n in ("isnan", "isinf", "isfinite")},
+}
+
+ADVICE: dict[Any, str] = {
+    print: "use --trace ID, or mode='interpreted' while you debug",
+    hash: "draw a number from self.random",
+    str: "keep the value as it is, and format it after the run",
+    math.hypot: "use math.sqrt(x * x + y * y)",
+    math.dist: "use math.sqrt of the sum of squares",
+    math.fsum: "use sum()",
+}
+
+
+def find(b: Builder, function: Any, name: str) -> Function | None:
+    known = _FUNCTIONS.get(function) if isinstance(function, collections.abc.Hashable) and callable(function) else None
+    return known and Function(name, known(b), function)

@@ -1,0 +1,255 @@
+"""The methods of lists, tuples, sets and dicts, and the fields of named tuples."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from pregel.compiler import comparing, operators, ranking, sequences, tables
+from pregel.compiler.builder import NOTHING, Builder, Value, literal, record
+from pregel.compiler.comparing import FALSE, TRUE
+from pregel.compiler.numbers import integer
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.statics import Function, Operand, Stream, World, as_static, as_value
+from pregel.compiler.types import DICTS, INT, NONE, SEQUENCES, SETS, Container, Record, members
+
+Method = Callable[..., Operand]
+_METHODS: dict[tuple[str, str], Method] = {}
+_LAST = literal(-1)
+
+
+def attribute(b: Builder, world: World, value: Value, name: str) -> Operand:
+    def of(member: Value) -> Operand:
+        if isinstance(member.type, Record):
+            fields = getattr(member.type.cls, "_fields", ())
+            if name in fields:
+                return member.fields()[fields.index(name)]
+            if fields and name == "_replace":
+                return Function(name, partial(_replace, member))
+            if name in vars(member.type.cls) and fields and not name.startswith("_"):
+                return world.member(inspect.getattr_static(member.type.cls, name), member, name)
+        if isinstance(member.type, Record | Container) and (method := _METHODS.get((sequences.kind_of(member), name))):
+            return Function(name, partial(method, b, member))
+        raise UnsupportedError(f".{name} of a {member.type} is not compiled", "write it as a loop or a comparison")
+
+    options = members(value.type)
+    if any(isinstance(option, Record) and name in getattr(option.cls, "_fields", ()) for option in options):
+        return b.cases(value, lambda member: as_value(of(member)))
+    value = b.without(value, NONE, f"AttributeError: None has no attribute {name}")
+    if len(members(value.type)) == 1:
+        return of(value)
+    return Function(
+        name, lambda *given, **named: b.cases(value, lambda m: as_value(as_static(of(m)).call(*given, **named)))
+    )
+
+
+def _replace(old: Value, /, **changes: Operand) -> Value:
+    assert isinstance(old.type, Record)
+    fields = dict(zip(getattr(old.type.cls, "_fields", ()), old.fields(), strict=True))
+    if not changes.keys() <= fields.keys():
+        raise UnsupportedError(f"{old.type.cls.__name__} has no such field", "correct the name")
+    return record([as_value(changes.get(name, field)) for name, field in fields.items()], old.type.cls)
+
+
+def _method(kinds: tuple[str, ...], *names: str, changes: bool = False) -> Callable[[Method], Method]:
+    def register(function: Method) -> Method:
+        def changing(b: Builder, holder: Value, /, *given: Any, **named: Any) -> Operand:
+            Function(names[0], partial(function, b, holder)).check(*given, **named)
+            sequences.changing(b, holder)
+            return function(b, holder, *given, **named)
+
+        _METHODS.update({(kind, name): changing if changes else function for kind in kinds for name in names})
+        return function
+
+    return register
+
+
+@_method(("list",), "append", changes=True)
+def _append(b: Builder, holder: Value, item: Operand, /) -> Value:
+    return sequences.append(b, holder, as_value(item))
+
+
+@_method(("list",), "extend")
+def _extend(b: Builder, holder: Value, items: Operand, /) -> Value:
+    operators.extend(b, holder, items)
+    return NOTHING
+
+
+@_method(("list",), "insert", changes=True)
+def _insert(b: Builder, holder: Value, index: Operand, item: Operand, /) -> Value:
+    before = b.let(f"slice_end({integer(b, index, 'an index').word}, {sequences.length(b, holder).word}, 0)")
+    return sequences.append(b, holder, as_value(item), before)
+
+
+@_method(("list",), "pop")
+def _pop(b: Builder, holder: Value, index: Operand = _LAST, /) -> Value:
+    item = sequences.subscript(b, holder, as_value(index))
+    operators.set_item(b, holder, as_value(index), None)
+    return item
+
+
+@_method(("list",), "remove")
+def _remove(b: Builder, holder: Value, item: Operand, /) -> Value:
+    return operators.set_item(b, holder, _index(b, holder, item), None)
+
+
+@_method(("list",), "sort")
+def _sort(b: Builder, holder: Value, /, *, key: Operand | None = None, reverse: Operand = FALSE) -> Value:
+    return ranking.sort_in_place(b, holder, key, comparing.truth(b, reverse))
+
+
+@_method(("list",), "reverse", changes=True)
+def _reverse(b: Builder, holder: Value, /) -> Value:
+    size = sequences.length(b, holder).word
+    with b.count_up(f"{size} >> 1") as index:
+        b.emit(f"swap_rows({holder.word}, {index}, {size} - 1 - {index}, {holder.container.width})")
+    return NOTHING
+
+
+@_method(SEQUENCES, "index")
+def _index(b: Builder, holder: Value, item: Operand, /) -> Value:
+    index = b.let("-1")
+
+    def matches(value: Value) -> Value:
+        b.emit(f"{index} += 1")
+        return comparing.compare(b, "==", value, as_value(item), strict=True)
+
+    b.trip_if(
+        f"not {comparing.exists(b, sequences.stream(b, holder), matches).word}", "ValueError: it is not in the list"
+    )
+    return Value(INT, (index,))
+
+
+@_method(SEQUENCES, "count")
+def _count(b: Builder, holder: Value, item: Operand, /) -> Value:
+    total, wanted = b.let("0"), as_value(item)
+    sequences.stream(b, holder).each(lambda x: b.emit(f"{total} += {comparing.compare(b, '==', x, wanted, True).word}"))
+    return Value(INT, (total,))
+
+
+@_method(("list", "set", *DICTS), "clear", changes=True)
+def _clear(b: Builder, holder: Value, /) -> Value:
+    b.emit(f"clear_table({holder.word})" if holder.container.is_table else f"mem[{holder.word} + COUNT] = 0")
+    return NOTHING
+
+
+@_method(("list", *SETS, *DICTS), "copy")
+def shallow_copy(b: Builder, holder: Value, /) -> Value:
+    kind = holder.container.kind
+    if kind in SEQUENCES:
+        return sequences.collect(b, kind, holder)
+    return (tables.add_all if kind in SETS else tables.put_all)(b, tables.new(b, kind), holder)
+
+
+@_method(("set",), "add", changes=True)
+def _add(b: Builder, holder: Value, item: Operand, /) -> Value:
+    tables.entry(b, holder, as_value(item))
+    return NOTHING
+
+
+@_method(("set",), "discard", changes=True)
+def _discard(b: Builder, holder: Value, item: Operand, /) -> Value:
+    return tables.get(b, holder, as_value(item), lambda: NOTHING, remove=True)
+
+
+@_method(("set",), "remove", changes=True)
+@_method(DICTS, "pop", changes=True)
+def _take(b: Builder, holder: Value, key: Operand, default: Operand | None = None, /) -> Value:
+    return tables.get(
+        b, holder, as_value(key), lambda: as_value(default) if default else b.trip(tables.KEY_ERROR), True
+    )
+
+
+@_method(("set",), "pop")
+def _pop_only_item(b: Builder, holder: Value, /) -> Value:
+    b.trip_if(f"{sequences.length(b, holder).word} != 1", "pop() of a set is compiled only for a set of one item")
+    item = b.snapshot(ranking.extreme(b, "<", holder))
+    _clear(b, holder)
+    sequences.changing(b, holder)
+    return item
+
+
+def _set_operation(operator: str, b: Builder, holder: Value, /, *others: Operand) -> Value:
+    result = holder if others else shallow_copy(b, holder)
+    for number, other in enumerate(others):
+        with b.at(number):
+            result = tables.combine(b, operator, result, other)
+    return result
+
+
+def _set_update(operator: str, b: Builder, holder: Value, other: Operand, /) -> Value:
+    operators.update_set(b, operator, holder, other)
+    return NOTHING
+
+
+for _name, _operator in {"union": "|", "intersection": "&", "difference": "-", "symmetric_difference": "^"}.items():
+    _method(SETS, _name)(partial(_set_operation, _operator))
+    _method(("set",), f"{_name}_update".removeprefix("union_"))(partial(_set_update, _operator))
+
+
+@_method(SETS, "issubset")
+def _issubset(b: Builder, holder: Value, other: Operand, /) -> Value:
+    return tables.none_where(b, holder, tables.as_set(b, other, "other"), present=False)
+
+
+@_method(SETS, "issuperset")
+def _issuperset(b: Builder, holder: Value, other: Operand, /) -> Value:
+    return tables.none_where(b, other, holder, present=False)
+
+
+@_method(SETS, "isdisjoint")
+def _isdisjoint(b: Builder, holder: Value, other: Operand, /) -> Value:
+    return tables.none_where(b, other, holder, present=True)
+
+
+@_method(DICTS, "get")
+def _get(b: Builder, holder: Value, key: Operand, default: Operand = NOTHING, /) -> Value:
+    return tables.get(b, holder, as_value(key), lambda: as_value(default))
+
+
+@_method(DICTS, "__getitem__")
+def _getitem(b: Builder, holder: Value, key: Operand, /) -> Value:
+    return tables.subscript(b, holder, as_value(key))
+
+
+@_method(DICTS, "setdefault", changes=True)
+def _setdefault(b: Builder, holder: Value, key: Operand, default: Operand = NOTHING, /) -> Value:
+    return tables.value_at(b, holder, tables.entry(b, holder, as_value(key), lambda: as_value(default)))
+
+
+@_method(DICTS, "keys")
+def _keys(b: Builder, holder: Value, /) -> Stream:
+    return sequences.stream(b, holder)
+
+
+@_method(DICTS, "values")
+def _values(b: Builder, holder: Value, /) -> Stream:
+    return sequences.entries(b, holder, lambda entry: tables.value_at(b, holder, entry))
+
+
+@_method(DICTS, "items")
+def _items(b: Builder, holder: Value, /) -> Stream:
+    return tables.pairs(b, holder)
+
+
+@_method(DICTS, "update", changes=True)
+def _update(b: Builder, holder: Value, other: Operand, /) -> Value:
+    (operators.count_all if holder.is_a("Counter") else tables.put_all)(b, holder, other)
+    return NOTHING
+
+
+@_method(("Counter",), "subtract", changes=True)
+def _subtract(b: Builder, holder: Value, other: Operand, /) -> Value:
+    operators.count_all(b, holder, other, "-")
+    return NOTHING
+
+
+@_method(("Counter",), "total")
+def _total(b: Builder, holder: Value, /) -> Value:
+    return operators.total(b, _values(b, holder))
+
+
+@_method(("Counter",), "most_common")
+def _most_common(b: Builder, holder: Value, /, n: Operand = NOTHING) -> Value:
+    limit = None if as_value(n).type == NONE else b.let(f"max({integer(b, n, 'most_common()').word}, 0)")
+    return ranking.sort(b, tables.pairs(b, holder), Function("the count", lambda pair: pair.fields()[1]), TRUE, limit)

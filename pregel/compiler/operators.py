@@ -1,0 +1,166 @@
+"""Binary operators and subscripts: which module handles which types."""
+
+import operator as python
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from pregel.compiler import numbers, sequences, tables
+from pregel.compiler.builder import NOTHING, Builder, Value, literal
+from pregel.compiler.comparing import both
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.statics import Operand, Stream, as_value, set_order
+from pregel.compiler.types import DICTS, INT, SETS, members
+
+_FOLDED: dict[str, Callable[[Any, Any], Any]] = {
+    "+": python.add,
+    "-": python.sub,
+    "*": python.mul,
+    "**": python.pow,
+    "<<": python.lshift,
+}
+
+
+def binary(b: Builder, operator: str, left: Value, right: Value) -> Value:
+    def apply(x: Value, y: Value) -> Value:
+        if x.is_a(*SETS) and y.is_a(*SETS) and operator in ("|", "&", "-", "^"):
+            return tables.combine(b, operator, x, y)
+        if x.is_a("dict") and y.is_a("dict") and operator == "|":
+            return tables.put_all(b, tables.put_all(b, tables.new(b, "dict"), x), y)
+        if sequences.is_sequence(x) and sequences.is_sequence(y) and operator == "+":
+            if sequences.kind_of(x) != sequences.kind_of(y):
+                raise UnsupportedError("a list is added to a tuple", "convert one with list(...) or tuple(...)")
+            return sequences.collect(b, sequences.kind_of(x), x, y)
+        if operator == "*" and (sequences.is_sequence(x) or sequences.is_sequence(y)):
+            return sequences.repeat(b, *((x, y) if sequences.is_sequence(x) else (y, x)))
+        return numbers.arithmetic(b, operator, x, y)
+
+    return both(b, left, right, apply)
+
+
+def fold(operator: str, left: Any, right: Any) -> Any:
+    """Work out constants such as `2**63 - 1` beforehand, since a step on the way may not fit a word."""
+    if operator in _FOLDED and type(left) is type(right) is int and (operator in "+-*" or 0 <= right <= 128):
+        with suppress(ArithmeticError):
+            return _FOLDED[operator](left, right)
+    return None
+
+
+def in_place(b: Builder, operator: str, left: Value, right: Operand) -> Value:
+    """`+=` and the like, which change a list, set or dict and replace anything else."""
+
+    def apply(x: Value) -> Value:
+        if x.is_a("list") and operator == "+":
+            return extend(b, x, right)
+        if x.is_a("set") and operator in ("|", "&", "-", "^"):
+            return update_set(b, operator, x, right)
+        if x.is_a("dict") and operator == "|":
+            sequences.changing(b, x)
+            return tables.put_all(b, x, right)
+        if x.is_a("list", *DICTS) or not isinstance(right, Value):
+            raise UnsupportedError(f"`{operator}=` on a {x.type} is not compiled", "write it as a loop")
+        return binary(b, operator, x, right)
+
+    return b.cases(left, apply)
+
+
+def extend(b: Builder, target: Value, source: Operand) -> Value:
+    sequences.changing(b, target)
+    items = sequences.ordered(b, source)
+    if isinstance(source, Value) and target.type in members(source.type):  # it may be extended by itself
+        items = sequences.stream(b, sequences.collect(b, "tuple", items))
+    items.each(lambda value: sequences.append(b, target, value))
+    return target
+
+
+def update_set(b: Builder, operator: str, target: Value, source: Operand) -> Value:
+    sequences.changing(b, target)
+    if operator == "|":
+        return tables.add_all(b, target, source)
+    if operator == "-" and not (isinstance(source, Value) and target.type in members(source.type)):
+        sequences.stream(b, source).each(lambda key: tables.get(b, target, key, lambda: NOTHING, remove=True))
+        return target
+    result = tables.combine(b, operator, target, source)
+    b.emit(f"clear_table({target.word})")
+    return tables.add_all(b, target, result)
+
+
+def count_up(b: Builder, counter: Value, key: Value, amount: Value, operator: str = "+") -> Value:
+    """`counter[key] += amount` with one lookup."""
+    entry = tables.entry(b, counter, key, tables.default_of(b, counter))
+    return tables.set_value(b, counter, entry, in_place(b, operator, tables.value_at(b, counter, entry), amount))
+
+
+def count_all(b: Builder, counter: Value, source: Operand, operator: str = "+") -> Value:
+    """`Counter.update`."""
+    if isinstance(source, Value) and len(members(source.type)) > 1:
+        return b.cases(source, lambda member: count_all(b, counter, member, operator))
+    if isinstance(source, Value) and source.is_a(*DICTS):
+        tables.pairs(b, source).each(lambda pair: count_up(b, counter, pair.fields()[0], pair.fields()[1], operator))
+    else:
+        sequences.ordered(b, source).each(lambda key: count_up(b, counter, key, literal(1), operator))
+    return counter
+
+
+def get_item(b: Builder, holder: Value, key: Value) -> Value:
+    def apply(value: Value) -> Value:
+        if value.is_a(*DICTS):
+            return tables.subscript(b, value, key)
+        if not sequences.is_sequence(value):
+            raise UnsupportedError(f"indexing a {value.type} is not compiled", "index a list, a tuple or a dict")
+        return sequences.subscript(b, value, key)
+
+    return b.cases(holder, apply)
+
+
+def set_item(b: Builder, holder: Value, key: Value, new: Value | None) -> Value:
+    """Assign to an item, or with no new value delete it."""
+
+    def apply(value: Value) -> Value:
+        if not value.is_a("list", *DICTS):
+            raise UnsupportedError(f"an item of a {value.type} is changed", "make a list of it first")
+        sequences.changing(b, value)
+        container = value.container
+        if value.is_a(*DICTS) and new is not None:
+            tables.put(b, value, key, new)
+        elif value.is_a(*DICTS):
+            tables.get(b, value, key, lambda: NOTHING if value.is_a("Counter") else b.trip(tables.KEY_ERROR), True)
+        elif new is not None:
+            b.inference.hold(container, new.type)
+            b.store(
+                new, container.cell.item, "mem", sequences.address(b, value, sequences.checked_index(b, value, key))
+            )
+        else:
+            b.emit(f"close_gap({value.word}, {sequences.checked_index(b, value, key)}, {container.width})")
+        return NOTHING
+
+    return b.cases(holder, apply)
+
+
+def reduce(b: Builder, items: Stream, fold: Callable[[Value, Value], Value], start: Value | None) -> Value:
+    key, begun = (b.path, "so far"), b.let(str(int(start is not None)))
+    if start:
+        b.assign(key, start)
+
+    def step(value: Value) -> None:
+        if start is None:
+            b.inference.widen(key, value.type)
+        b.assign(key, b.merge([(begun, lambda: fold(b.read(key), value)), ("", lambda: value)][: 1 if start else 2]))
+        b.emit(f"{begun} = 1")
+
+    items.each(step)
+    b.trip_if(f"not {begun}", "TypeError: reduce() of an empty sequence")
+    return b.read(key)
+
+
+def total(b: Builder, source: Operand, /, start: Operand | None = None) -> Value:
+    """`sum`, which adds from left to right."""
+    items = sequences.stream(b, source)
+
+    def add(so_far: Value, value: Value) -> Value:
+        result = binary(b, "+", so_far, value)
+        if items.unordered and result.type != INT:
+            raise set_order()
+        return result
+
+    return reduce(b, items, add, as_value(start) if start else literal(0))

@@ -1,0 +1,80 @@
+"""One call of one function, written out in place: where its names lead."""
+
+import ast
+import builtins
+from collections.abc import Hashable
+from types import FunctionType
+from typing import Any
+
+from pregel.compiler.builder import Builder, Value
+from pregel.compiler.code import Block
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.source import FunctionNode
+from pregel.compiler.statics import Operand, Static, Stream, as_value
+from pregel.compiler.types import Type
+from pregel.compiler.variables import variables_of
+
+
+class Scope:
+    def __init__(self, b: Builder, node: FunctionNode, function: FunctionType, parent: "Scope | None") -> None:
+        self.b, self.node, self.parent = b, node, parent
+        self.function = function
+        """The function at the top, which has the globals and the closure."""
+        self.variables = variables_of(node)
+        self.loops: list[tuple[Block, Block]] = []
+        """For each enclosing loop, what `break` and `continue` jump out of."""
+        self.exit = Block()
+        self.result: Hashable = (b.path, "result")
+        self._path = b.path
+        self._bound: dict[ast.AST, Operand] = {}
+        self._is_set = {
+            variable: b.let("0", "is_set") for variable in sorted(self.variables.maybe_unset, key=_position)
+        }
+
+    def owner(self, node: ast.AST) -> "Scope | None":
+        return self if node in self.variables else self.parent and self.parent.owner(node)
+
+    def bind(self, node: ast.AST, name: str, operand: Operand) -> None:
+        """Assign to a local name. Where that happens only once, it can stand for a function or for `self` too."""
+        variable, once = self.variables.variable(node), self.variables.assigned_once(node)
+        if once and isinstance(operand, Static) and not isinstance(operand, Stream):
+            self._bound[variable] = operand
+        elif once and isinstance(node, ast.arg):
+            self._bound[variable] = self.b.snapshot(as_value(operand))
+        else:
+            self.b.assign((self._path, variable), as_value(operand), _stem(name))
+        if variable in self._is_set:
+            self.b.emit(f"{self._is_set[variable]} = 1")
+
+    def local(self, node: ast.Name) -> Operand:
+        variable = self.variables.variable(node)
+        if variable in self._is_set:
+            self.b.trip_if(
+                f"not {self._is_set[variable]}", f"UnboundLocalError: {node.id} is used before it is assigned"
+            )
+        if variable in self._bound:
+            return self._bound[variable]
+        value: Value = self.b.read((self._path, variable), _stem(node.id))
+        return self.b.snapshot(value) if self.variables.has_walrus else value
+
+    def type_of(self, node: ast.Name) -> Type | None:
+        return self.b.inference.types.get((self._path, self.variables.variable(node)))
+
+    def is_function(self, node: ast.Name) -> bool:
+        return hasattr(self._bound.get(self.variables.variable(node)), "parent")
+
+    def outer(self, name: str) -> Any:
+        """The present value of a name from a closure, a module or the built-ins."""
+        cells = dict(zip(self.function.__code__.co_freevars, self.function.__closure__ or (), strict=True))
+        try:
+            return cells[name].cell_contents if name in cells else (vars(builtins) | self.function.__globals__)[name]
+        except (KeyError, ValueError):
+            raise UnsupportedError(f"the name {name} is not defined", "define or import it") from None
+
+
+def _stem(name: str) -> str:
+    return name if name.isascii() else "local"
+
+
+def _position(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "lineno", 0), getattr(node, "col_offset", 0)

@@ -1,0 +1,235 @@
+"""Lists and tuples, and loops over any container. All are read through `length` and `item`, so views work too."""
+
+from collections.abc import Callable
+
+from pregel.compiler.builder import NOTHING, UNKNOWN, Builder, Value, literal, record
+from pregel.compiler.numbers import integer
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.statics import Body, Operand, Stream, as_value, set_order
+from pregel.compiler.types import DICTS, INT, NONE, SEQUENCES, SETS, Container, Record, Type, members
+
+
+def is_sequence(value: Value) -> bool:
+    return isinstance(value.type, Record) or value.is_a(*SEQUENCES)
+
+
+def new(b: Builder, kind: str, capacity: str = "0", tag: str = "") -> Value:
+    """An empty list or tuple. Its type is that of whatever any code adds to those made at this spot."""
+    container = b.inference.container((b.path, tag), kind)
+    b.inference.note(container, view=None)
+    b.needs.add("heap")
+    return b.scalar(container, f"new_container(HEAP, LIST_HEADER, {capacity}, {container.width})")
+
+
+def view(b: Builder, name: str, kind: str, item_type: Type) -> Value:
+    """A sequence that the graph or the mail already holds. It is built only if it is changed, kept or mixed."""
+    container = b.inference.container((b.path, ""), kind, view=name)
+    b.inference.hold(container, item_type)
+    return Value(container, ("0",)) if container.cell.view else collect(b, kind, b.views[name])
+
+
+def changing(b: Builder, value: Value) -> None:
+    b.effects.append("change")
+    if not value.container.cell.mutated:
+        b.inference.note(value.container, mutated=b.place, view=None)
+
+
+def append(b: Builder, sequence: Value, value: Value, before: str | None = None) -> Value:
+    container = sequence.container
+    b.inference.hold(container, value.type)
+    where = f"append({sequence.word}, " if before is None else f"open_gap({sequence.word}, {before}, "
+    b.store(value, container.cell.item, "mem", b.let(f"{where}{container.width})"))
+    return NOTHING
+
+
+def collect(b: Builder, kind: str, *sources: Operand, tag: str = "") -> Value:
+    """A new list or tuple of all the sources' items."""
+    streams = [ordered(b, source) for source in sources]
+    sequence = new(b, kind, " + ".join(items.length or "0" for items in streams) or "0", tag)
+    for items in streams:
+        items.each(lambda value: append(b, sequence, value))
+    return sequence
+
+
+def length(b: Builder, value: Value) -> Value:
+    if isinstance(value.type, Record):
+        return literal(len(value.type.items))
+    if not isinstance(value.type, Container):
+        raise UnsupportedError(
+            f"len() of a {value.type} is not compiled", "take the length of a list, tuple, set or dict"
+        )
+    if name := value.type.cell.view:
+        return b.scalar(INT, str(b.views[name].length))
+    removed = f" - mem[{value.word} + REMOVED]" if value.type.is_table else ""
+    return b.scalar(INT, f"mem[{value.word} + COUNT]{removed}")
+
+
+def address(b: Builder, value: Value, index: str) -> str:
+    return b.let(f"row({value.word}, {index}, {value.container.width})")
+
+
+def item(b: Builder, value: Value, index: str) -> Value:
+    """The item at an index that is known to be in range."""
+    if isinstance(value.type, Record):
+        return b.merge([(f"{index} == {k}", lambda f=field: f) for k, field in enumerate(value.fields())])  # type: ignore[misc]
+    if name := value.container.cell.view:
+        read = b.views[name].at
+        assert read
+        return read(index)
+    return b.load(value.container.cell.item, "mem", address(b, value, index))
+
+
+def checked_index(b: Builder, value: Value, given: Value) -> str:
+    index, size = integer(b, given, "an index").word, length(b, value).word
+    index = b.let(f"{index} + {size} if {index} < 0 else {index}")
+    b.trip_if(f"{index} < 0 or {index} >= {size}", "IndexError: index out of range")
+    return index
+
+
+def subscript(b: Builder, value: Value, given: Value) -> Value:
+    if isinstance(value.type, Record) and type(given.known) is int:
+        fields = value.fields()
+        return (
+            fields[given.known]
+            if -len(fields) <= given.known < len(fields)
+            else b.trip("IndexError: index out of range")
+        )
+    return item(b, value, checked_index(b, value, given))
+
+
+def cut(b: Builder, value: Value, start: Value, stop: Value, step: Value) -> Value:
+    """A slice."""
+    if not is_sequence(value):
+        raise UnsupportedError(f"slicing a {value.type} is not compiled", "slice a list or a tuple")
+    if (
+        isinstance(value.type, Record)
+        and all(end.known is not UNKNOWN for end in (start, stop, step))
+        and step.known != 0
+    ):
+        return record(value.fields()[start.known : stop.known : step.known])
+    size = length(b, value).word
+    stride = b.cases(step, lambda given: literal(1) if given.type == NONE else integer(b, given, "a slice")).word
+    b.trip_if(f"{stride} == 0", "ValueError: slice step cannot be zero")
+
+    def end(given: Value, default: str) -> str:
+        def adjusted(member: Value) -> Value:
+            if member.type == NONE:
+                return b.scalar(INT, default)
+            return b.scalar(INT, f"slice_end({integer(b, member, 'a slice').word}, {size}, -({stride} < 0))")
+
+        return b.cases(given, adjusted).word
+
+    first, last = end(start, f"0 if {stride} > 0 else {size} - 1"), end(stop, f"{size} if {stride} > 0 else -1")
+    count = b.let(f"range_length({first}, {last}, {stride})")
+    return collect(b, kind_of(value), indexed(b, count, lambda k: item(b, value, b.let(f"{first} + {k} * {stride}"))))
+
+
+def kind_of(value: Value) -> str:
+    return "tuple" if isinstance(value.type, Record) else value.container.kind
+
+
+def repeat(b: Builder, value: Value, times: Value) -> Value:
+    count, size = integer(b, times, "repeating").word, length(b, value).word
+    b.trip_if(f"multiply_overflows({count}, {size})", "MemoryError: the sequence would be too long")
+    total = b.let(f"max({count}, 0) * {size}")
+    return collect(b, kind_of(value), indexed(b, total, lambda k: item(b, value, b.let(f"{k} % {size}"))))
+
+
+def unpack(b: Builder, value: Value, count: int) -> list[Value]:
+    def exactly(member: Value) -> Value:
+        if member.is_a(*SETS):
+            raise set_order()
+        if not is_sequence(member) or (isinstance(member.type, Record) and len(member.type.items) != count):
+            raise UnsupportedError(f"a {member.type} is unpacked into {count} names", "unpack a tuple of that length")
+        if isinstance(member.type, Record):
+            return record(member.fields())
+        b.trip_if(f"{length(b, member).word} != {count}", "ValueError: the wrong number of values to unpack")
+        return record([item(b, member, str(k)) for k in range(count)])
+
+    return b.cases(value, exactly).fields()
+
+
+def indexed(b: Builder, count: str, at: Callable[[str], Value]) -> Stream:
+    def each(body: Body) -> None:
+        with b.count_up(count) as index:
+            body(at(index))
+
+    return Stream(each, count, at)
+
+
+def entries(b: Builder, table: Value, read: Callable[[str], Value]) -> Stream:
+    """What `read` makes of the address of each entry of a set or dict."""
+    handle, container = b.let(table.word), table.container
+
+    def each(body: Body) -> None:
+        count, removed = b.let(f"mem[{handle} + COUNT]"), b.let(f"mem[{handle} + REMOVED]")
+        with b.count_up(count) as index:
+            entry = b.let(f"row({handle}, {index}, {container.width})")
+            with b.under(f"if {removed} == 0 or mem[{entry}] != GONE:"):
+                body(read(entry))
+                if container.cell.mutated:
+                    resized = f"mem[{handle} + COUNT] != {count} or mem[{handle} + REMOVED] != {removed}"
+                    b.trip_if(resized, "RuntimeError: a set or dict changed size during a loop over it")
+
+    return Stream(each, unordered=container.kind in SETS)
+
+
+def stream(b: Builder, operand: Operand) -> Stream:
+    """Anything that can be looped over."""
+    if isinstance(operand, Stream):
+        return operand
+    value = b.snapshot(as_value(operand))
+    if value.type == NONE:
+        b.trip("TypeError: it met None where it needs something to loop over")
+    if len(members(value.type)) > 1:
+
+        def each_member(body: Body) -> None:
+            def loop(member: Value) -> Value:
+                stream(b, member).each(body)
+                return NOTHING
+
+            b.cases(value, loop)
+
+        return Stream(each_member, unordered=any(Value(member).is_a(*SETS) for member in members(value.type)))
+    if value.is_a(*SETS, *DICTS):
+        return entries(b, value, lambda entry: b.load(value.container.cell.item, "mem", entry))
+    if not is_sequence(value):
+        raise UnsupportedError(
+            f"a loop over a {value.type} is not compiled", "loop over a list, tuple, set, dict or range"
+        )
+    if isinstance(value.type, Record) or value.container.cell.view:
+        return indexed(b, length(b, value).word, lambda index: item(b, value, index))
+    container = value.container
+    if not container.cell.mutated:
+        data = address(b, value, "0")
+        return indexed(
+            b, length(b, value).word, lambda k: b.load(container.cell.item, "mem", f"{data} + {k} * {container.width}")
+        )
+
+    def each_live(body: Body) -> None:
+        index = b.let("-1")
+        with b.block("while True:") as loop:
+            b.emit(f"{index} += 1")
+            b.jump_if(f"{index} >= mem[{value.word} + COUNT]", loop)
+            body(item(b, value, index))
+
+    def at(index: str) -> Value:
+        b.trip_if(f"mem[{value.word} + COUNT] != {size}", "a list changed size during a loop over it")
+        return item(b, value, index)
+
+    return Stream(each_live, size := length(b, value).word, at)
+
+
+def ordered(b: Builder, operand: Operand) -> Stream:
+    items = stream(b, operand)
+    if items.unordered:
+        raise set_order()
+    return items
+
+
+def indexable(b: Builder, operand: Operand, tag: str) -> tuple[str, Callable[[str], Value]]:
+    items = ordered(b, operand)
+    if items.at is None or items.length is None:
+        items = stream(b, collect(b, "list", items, tag=tag))
+    assert items.at and items.length
+    return items.length, items.at

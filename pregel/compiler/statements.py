@@ -1,0 +1,265 @@
+"""Translates statements, and writes out calls of the user's functions in place."""
+
+import ast
+import importlib
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from types import FunctionType
+
+from pregel.compiler import comparing, operators, sequences
+from pregel.compiler.builder import NOTHING, Value, literal
+from pregel.compiler.expressions import OPERATORS, Expressions
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.scope import Scope
+from pregel.compiler.set_loops import check_set_loop
+from pregel.compiler.source import FunctionNode, place_of, syntax_of
+from pregel.compiler.statics import Operand, Static, World, as_value
+from pregel.compiler.types import FACTORIES
+
+_REWRITES: dict[type, tuple[str, str]] = {
+    ast.Try: ("`try`", "test for the case with `if`"),
+    ast.With: ("`with`", "do that work before or after the run"),
+    ast.Global: ("`global`", "keep the value on self, or aggregate it"),
+    ast.Nonlocal: ("`nonlocal`", "return the value, or keep it on self"),
+    ast.Delete: ("this `del`", "assign None"),
+}
+
+
+class UserFunction(Static):
+    def __init__(
+        self,
+        world: World,
+        node: FunctionNode,
+        function: FunctionType,
+        defaults: Callable[[str], Operand | None],
+        parent: Scope | None = None,
+        bound: Sequence[Operand] = (),
+    ) -> None:
+        self.world, self.node, self.function = world, node, function
+        self.defaults, self.parent, self.bound = defaults, parent, bound
+        self.name = f"{getattr(node, 'name', 'a lambda')}"
+
+    @classmethod
+    def of(cls, world: World, function: FunctionType, *bound: Operand) -> "UserFunction":
+        def default(name: str) -> Operand | None:
+            given = inspect.signature(function, follow_wrapped=False).parameters[name].default
+            return None if given is inspect.Parameter.empty else world.constant(given, name)
+
+        return cls(world, syntax_of(function), function, default, None, bound)
+
+    def call(self, *arguments: Operand, **keywords: Operand) -> Value:
+        b, node = self.world.b, self.node
+        if node in b.path:
+            raise UnsupportedError(f"{self.name} calls itself", "write the recursion as a loop")
+        given = self._match([*self.bound, *arguments], keywords)
+        with b.at(node, place_of(self.function.__code__.co_filename, node.lineno)):
+            if any(isinstance(part, ast.Yield | ast.YieldFrom) for part in ast.walk(node)):
+                raise UnsupportedError(f"{self.name} is a generator", "return a list")
+            scope = Scope(b, node, self.function, self.parent)
+            for arg in scope.variables.parameters:
+                scope.bind(arg, arg.arg, given[arg.arg])
+            statements = Statements(self.world, scope)
+            if isinstance(node, ast.Lambda):
+                return b.snapshot(statements.value(node.body))
+            with b.block() as scope.exit:
+                statements.run(node.body)
+                b.assign(scope.result, NOTHING, "result")
+            return b.snapshot(b.read(scope.result, "result"))
+
+    def _match(self, arguments: list[Operand], keywords: Mapping[str, Operand]) -> dict[str, Operand]:
+        spec = self.node.args
+        if spec.vararg or spec.kwarg:
+            raise UnsupportedError(f"{self.name} takes `*` or `**` arguments", "name each parameter, or pass a list")
+        positional = [arg.arg for arg in (*spec.posonlyargs, *spec.args)]
+        names = [*positional, *(arg.arg for arg in spec.kwonlyargs)]
+        given = {name: self.defaults(name) for name in names[len(arguments) :] if name not in keywords}
+        given |= dict(zip(positional, arguments, strict=False)) | dict(keywords)
+        if (
+            len(arguments) > len(positional)
+            or not keywords.keys() <= set(names[len(arguments) :])
+            or None in given.values()
+        ):
+            raise UnsupportedError(f"the arguments do not fit {self.name}({', '.join(names)})", "correct the call")
+        return {name: operand for name, operand in given.items() if operand}
+
+    def tells_items_apart(self) -> bool:
+        """Whether it gives a tuple that holds its argument, or that negated."""
+        body = self.node.body
+        result = body if isinstance(body, ast.expr) else body[0].value if isinstance(body[0], ast.Return) else None
+        name = self.node.args.args[-1].arg
+        return isinstance(result, ast.Tuple) and any(ast.unparse(item) in (name, f"-{name}") for item in result.elts)
+
+
+class Statements(Expressions):
+    def run(self, body: Sequence[ast.stmt]) -> Value:
+        b = self.b
+        for node in body:
+            with self.at(node):
+                try:
+                    self._statement(node)
+                except UnsupportedError as refusal:  # wider types may yet mend it, so only the last pass counts
+                    refusal.place = refusal.place or b.place
+                    b.refusals.append(refusal)
+                    b.trip(refusal.reason)
+        return NOTHING
+
+    def _statement(self, node: ast.stmt) -> None:
+        b = self.b
+        match node:
+            case ast.Expr(ast.Constant()) | ast.Pass() | ast.AnnAssign(value=None):
+                pass
+            case ast.Expr(given):
+                self.operand(given)
+            case ast.Assign([ast.Name() | ast.Attribute() as target], given) | ast.AnnAssign(
+                target, _, ast.expr() as given
+            ):
+                self.store(target, self.operand(given))
+            case ast.Assign(targets, given):
+                value = b.snapshot(self.value(given))
+                for place in targets:
+                    self.store(place, value)
+            case ast.AugAssign(target, operator, given):
+                self._update(target, OPERATORS[type(operator)], given)
+            case ast.If(test, body, orelse):
+                b.choose(self.test(test), lambda: self.run(body), lambda: self.run(orelse))
+            case ast.Match(subject, cases):
+                self._match(b.snapshot(self.value(subject)), cases)
+            case ast.While() | ast.For():
+                self._loop(node)
+            case ast.Break() | ast.Continue():
+                b.jump(self.scope.loops[-1][isinstance(node, ast.Continue)])
+            case ast.Return(returned):
+                b.assign(self.scope.result, self.value(returned) if returned else NOTHING, "result")
+                b.jump(self.scope.exit)
+            case ast.Raise(raised):
+                b.trip(f"the program raised {ast.unparse(raised) if raised else 'an exception'}")
+            case ast.Assert(test):
+                if __debug__:
+                    b.choose(self.test(test), lambda: NOTHING, lambda: b.trip("AssertionError: the assertion failed"))
+            case ast.Delete([ast.Subscript(holder, index)]) if not isinstance(index, ast.Slice):
+                operators.set_item(b, self.value(holder), self.value(index), None)
+            case ast.FunctionDef(name, decorator_list=[]):
+                self.scope.bind(node, name, self.nested_function(node))
+            case ast.Import(aliases) | ast.ImportFrom(_, aliases, 0) if _imports_the_standard_library(node):
+                for alias in aliases:
+                    module = importlib.import_module(getattr(node, "module", alias.name))
+                    found = getattr(module, alias.name) if isinstance(node, ast.ImportFrom) else module
+                    self.scope.bind(alias, alias.name, self.world.constant(found, alias.name))
+            case _:
+                what, rewrite = _REWRITES.get(type(node), ("this statement", "move it to the top of the file"))
+                raise UnsupportedError(f"{what} is not compiled", rewrite)
+
+    def store(self, target: ast.expr, operand: Operand) -> None:
+        b = self.b
+        match target:
+            case ast.Name(name):
+                self.scope.bind(target, name, operand)
+            case ast.Attribute(holder, name):
+                value, owner = as_value(operand), self.operand(holder)
+                if isinstance(owner, Value):
+                    raise UnsupportedError(
+                        f"an attribute of a {owner.type} is assigned", "make a new one with _replace()"
+                    )
+                owner.assign(name, value)
+            case ast.Subscript(holder, index) if not isinstance(index, ast.Slice):
+                operators.set_item(b, self.value(holder), self.value(index), as_value(operand))
+            case ast.Tuple(places) | ast.List(places):
+                with self.at(target):
+                    values = self._unpack(as_value(operand), places)
+                for place, value in zip(places, values, strict=True):
+                    self.store(place.value if isinstance(place, ast.Starred) else place, value)
+            case _:
+                raise UnsupportedError("assigning to a slice is not compiled", "build a new list with +")
+
+    def _unpack(self, value: Value, places: list[ast.expr]) -> list[Value]:
+        b = self.b
+        star = next((k for k, place in enumerate(places) if isinstance(place, ast.Starred)), None)
+        if star is None:
+            return sequences.unpack(b, value, len(places))
+        after = len(places) - star - 1
+        ends = literal(star), literal(-after) if after else NOTHING, NOTHING
+        size = b.cases(value, lambda member: sequences.length(b, member))
+        b.trip_if(f"{size.word} < {star + after}", "ValueError: not enough values to unpack")
+        rest = sequences.collect(b, "list", b.cases(value, lambda member: sequences.cut(b, member, *ends)), tag="rest")
+        others = [operators.get_item(b, value, literal(k)) for k in (*range(star), *range(-after, 0))]
+        return [*others[:star], rest, *others[star:]]
+
+    def _update(self, target: ast.expr, operator: str, given: ast.expr) -> None:
+        b = self.b
+        if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
+            holder, key = self.value(target.value), self.value(target.slice)
+            plain = not any(isinstance(part, ast.Call | ast.Subscript | ast.Compare) for part in ast.walk(given))
+            if holder.is_a("Counter", *FACTORIES) and plain and operator == "+":
+                sequences.changing(b, holder)
+                operators.count_up(b, holder, key, self.value(given))
+            else:
+                old = operators.get_item(b, holder, key)
+                operators.set_item(b, holder, key, operators.in_place(b, operator, old, self.operand(given)))
+            return
+        old = self.value(target)
+        new = operators.in_place(b, operator, old, self.operand(given))
+        self.store(target, new)
+
+    def _loop(self, node: ast.For | ast.While) -> None:
+        b = self.b
+
+        def body() -> None:
+            with b.block() as turn:
+                self.scope.loops.append((whole, turn))
+                try:
+                    self.run(node.body)
+                finally:
+                    self.scope.loops.pop()
+
+        def each(value: Value) -> None:
+            assert isinstance(node, ast.For)
+            self.store(node.target, value)
+            body()
+
+        with b.block() as whole:
+            if isinstance(node, ast.For):
+                items = sequences.stream(b, self.operand(node.iter))
+                effects = len(b.effects)
+                items.each(each)
+                if items.unordered:
+                    check_set_loop(node, self.scope, b.effects[effects:])
+            else:
+                with b.block("while True:") as loop:
+                    b.choose(self.test(node.test), lambda: NOTHING, lambda: b.jump(loop))
+                    body()
+            self.run(node.orelse)
+
+    def _match(self, subject: Value, cases: Sequence[ast.match_case]) -> Value:
+        if not cases:
+            return NOTHING
+        case, b = cases[0], self.b
+        fits = self._fits(subject, case.pattern)
+        fits = b.choose(fits, lambda: self.test(case.guard) if case.guard else comparing.TRUE, lambda: comparing.FALSE)
+        return b.choose(fits, lambda: self.run(case.body), lambda: self._match(subject, cases[1:]))
+
+    def _fits(self, subject: Value, pattern: ast.pattern) -> Value:
+        match pattern:
+            case ast.MatchValue(given):
+                return comparing.compare(self.b, "==", subject, self.value(given))
+            case ast.MatchSingleton(constant):
+                return comparing.identical(self.b, subject, NOTHING if constant is None else literal(constant))
+            case ast.MatchAs(None, None):
+                return comparing.TRUE
+            case ast.MatchOr([first, *others]):
+                rest = ast.MatchOr(others) if len(others) > 1 else others[0]
+                return self.b.choose(
+                    self._fits(subject, first), lambda: comparing.TRUE, lambda: self._fits(subject, rest)
+                )
+        raise UnsupportedError("`case` is compiled only with constants and `_`", "test with `if`, then unpack")
+
+    def nested_function(self, node: FunctionNode) -> Static:
+        spec = node.args
+        named = zip(reversed([*spec.posonlyargs, *spec.args]), reversed(spec.defaults), strict=False)
+        pairs = [*named, *zip(spec.kwonlyargs, spec.kw_defaults, strict=True)]
+        defaults = {arg.arg: self.b.snapshot(self.value(given)) for arg, given in pairs if given}
+        return UserFunction(self.world, node, self.scope.function, defaults.get, self.scope)
+
+
+def _imports_the_standard_library(node: ast.stmt) -> bool:
+    names = [node.module] if isinstance(node, ast.ImportFrom) else [alias.name for alias in getattr(node, "names", ())]
+    return all(name in ("math", "collections", "heapq", "itertools", "operator", "functools") for name in names)

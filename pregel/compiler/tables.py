@@ -1,0 +1,204 @@
+"""Sets and dicts. Keys are compared word by word, so only types whose equal values have equal words may be keys."""
+
+from collections.abc import Callable
+
+from pregel.compiler import sequences
+from pregel.compiler.builder import NOTHING, Builder, Value, literal, record
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.statics import Operand, Stream, as_value
+from pregel.compiler.types import BOOL, DICTS, FACTORIES, FLOAT, ID, INT, NONE, Container, Record, Type, members, parts
+from pregel.native import runtime
+
+KEY_ERROR = "KeyError: the key is not there"
+
+
+def new(b: Builder, kind: str, tag: str = "") -> Value:
+    container = b.inference.container((b.path, tag), kind)
+    b.needs.add("heap")
+    table = b.scalar(container, f"new_container(HEAP, TABLE_HEADER, 0, {container.width})")
+    if container.cell.item == ID and not container.cell.kept:
+        b.needs.add("dense")
+        b.emit(f"make_dense({table.word})")
+    return table
+
+
+def check_key_type(b: Builder, type: Type) -> None:
+    options = [b.inference.id_as or ID if member == ID else member for member in members(type)]
+    lengths = [len(member.items) for member in options if isinstance(member, Record)]
+    opaque = ID in options and any(member not in (ID, NONE) for member in options)
+    if sum(member in (BOOL, INT, FLOAT) for member in options) > 1 or len(set(lengths)) < len(lengths) or opaque:
+        raise UnsupportedError(f"keys mix {type}, which can be equal to each other", "give all keys one type")
+    if isinstance(type, Container) or len(type.kinds) > runtime.MAX_KEY_WORDS:
+        raise UnsupportedError(f"a {type} is used as a key", "use a number, an id or a short tuple of fixed length")
+    for part in parts(type):
+        check_key_type(b, part)
+
+
+def _key_words(b: Builder, container: Container, key: Value) -> list[str]:
+    check_key_type(b, container.cell.item)
+    key = b.convert(key, container.cell.item)
+    words = [f"bits({word})" if kind == "f" else word for kind, word in zip(key.type.kinds, key.words, strict=True)]
+    for kind, word in zip(key.type.kinds, key.words, strict=True):
+        if kind == "f":
+            b.trip_if(f"{word} != {word} or bits({word}) == GONE", "NaN or -0.0 is used as a key")
+    if key.type != ID and words:
+        b.trip_if(f"{words[0]} == GONE", "the lowest 64-bit integer is used as a key")
+    return words or ["0"]
+
+
+def _call(b: Builder, action: str, table: Value, words: list[str]) -> str:
+    container = table.container
+    if container.cell.item == ID:
+        return b.let(f"{action}_vertex({table.word}, {container.width}, {words[0]})")
+    for k, word in enumerate(words):
+        b.emit(f"frame[KEY + {k}] = {word}")
+    return b.let(f"{action}({table.word}, {container.width}, {container.key_words})")
+
+
+def find(b: Builder, table: Value, key: Value) -> str:
+    """The address of the key's entry, or 0."""
+    container = table.container
+
+    def look_up(probe: Value) -> Value:
+        if container.cell.item == ID and probe.type == b.inference.id_as:
+            vertex = b.vertex_named(probe)
+            return b.scalar(INT, f"find_vertex({table.word}, {container.width}, {vertex}) if {vertex} >= 0 else 0")
+        if probe.type == NONE and NONE not in members(container.cell.item):
+            return Value(INT, ("0",))
+        b.inference.hold(container, probe.type)
+        return Value(INT, (_call(b, "find", table, _key_words(b, container, probe)),))
+
+    return b.cases(key, look_up).word
+
+
+def entry(b: Builder, table: Value, key: Value, first_value: Callable[[], Value] | None = None) -> str:
+    """The address of the key's entry, which is added if it is not there."""
+    key = b.presumably_not_none(key)
+    b.inference.hold(table.container, key.type)
+    words = _key_words(b, table.container, key)
+    found = _call(b, "find", table, words)
+    with b.under(f"if not {found}:"):
+        value = first_value() if first_value else None
+        b.emit(f"{found} = {_call(b, 'insert', table, words)}")
+        if value:
+            set_value(b, table, found, value)
+    return found
+
+
+def value_at(b: Builder, table: Value, entry: str) -> Value:
+    return b.load(table.container.cell.value, "mem", f"{entry} + {table.container.key_words}")
+
+
+def set_value(b: Builder, table: Value, entry: str, value: Value) -> Value:
+    container = table.container
+    b.inference.hold(container, container.cell.item, value.type)
+    b.store(value, container.cell.value, "mem", f"{entry} + {container.key_words}")
+    return NOTHING
+
+
+def put(b: Builder, table: Value, key: Value, value: Value) -> Value:
+    return set_value(b, table, entry(b, table, key), value)
+
+
+def get(b: Builder, table: Value, key: Value, missing: Callable[[], Value], remove: bool = False) -> Value:
+    found = find(b, table, key)
+
+    def present() -> Value:
+        if remove:
+            b.emit(f"mem[{found}] = GONE")
+            b.emit(f"mem[{table.word} + REMOVED] += 1")
+        return value_at(b, table, found) if table.is_a(*DICTS) else NOTHING
+
+    return b.merge([(found, present), ("", missing)])
+
+
+def default_of(b: Builder, table: Value) -> Callable[[], Value] | None:
+    """What a Counter or a defaultdict has for a key that it lacks."""
+    factory = int if table.is_a("Counter") else FACTORIES.get(table.container.kind)
+    if factory is list:
+        return lambda: sequences.new(b, "list", tag="default")
+    if factory is set:
+        return lambda: new(b, "set", "default")
+    return None if factory is None else lambda: literal(factory())
+
+
+def subscript(b: Builder, table: Value, key: Value) -> Value:
+    if table.is_a(*FACTORIES):
+        sequences.changing(b, table)
+        return value_at(b, table, entry(b, table, key, default_of(b, table)))
+    return get(b, table, key, default_of(b, table) or (lambda: b.trip(KEY_ERROR)))
+
+
+def has(b: Builder, table: Value, key: Value) -> Value:
+    return b.scalar(BOOL, f"{find(b, table, key)} != 0")
+
+
+def pairs(b: Builder, table: Value) -> Stream:
+    def read(entry: str) -> Value:
+        return record([b.load(table.container.cell.item, "mem", entry), value_at(b, table, entry)])
+
+    return sequences.entries(b, table, read)
+
+
+def add_all(b: Builder, table: Value, source: Operand) -> Value:
+    sequences.stream(b, source).each(lambda key: entry(b, table, key))
+    return table
+
+
+def put_all(b: Builder, table: Value, source: Operand) -> Value:
+    """`dict.update`."""
+    items = pairs(b, source) if isinstance(source, Value) and source.is_a(*DICTS) else sequences.ordered(b, source)
+    if isinstance(source, Value) and len(members(source.type)) > 1:
+        return b.cases(source, lambda member: put_all(b, table, member))
+    items.each(lambda pair: put(b, table, *sequences.unpack(b, pair, 2)))
+    return table
+
+
+def as_set(b: Builder, source: Operand, tag: str) -> Value:
+    """Something to look keys up in."""
+    if isinstance(source, Value) and isinstance(source.type, Container) and source.type.is_table:
+        return source
+    return add_all(b, new(b, "set", tag), source)
+
+
+def select(b: Builder, into: Value, source: Operand, other: Value, present: bool) -> Value:
+    """Add the items of `source` that are in `other`, or those that are not."""
+
+    def keep(key: Value) -> None:
+        with b.under(f"if {find(b, other, key)} {'!=' if present else '=='} 0:"):
+            entry(b, into, key)
+
+    sequences.stream(b, source).each(keep)
+    return into
+
+
+def combine(b: Builder, operator: str, left: Value, right: Operand) -> Value:
+    """A new set from a set and any items."""
+    result = new(b, left.container.kind)
+    if operator == "|":
+        return add_all(b, add_all(b, result, left), right)
+    if operator == "&":
+        return select(b, result, right, left, present=True)
+    other = as_set(b, right, "other")
+    select(b, result, left, other, present=False)
+    return select(b, result, other, left, present=False) if operator == "^" else result
+
+
+def none_where(b: Builder, source: Operand, other: Value, present: bool) -> Value:
+    """Whether no item of `source` is in `other`, or none is missing from it."""
+    verdict = b.let("1")
+
+    def test(key: Value) -> None:
+        with b.under(f"if {find(b, other, key)} {'!=' if present else '=='} 0:"):
+            b.emit(f"{verdict} = 0")
+            b.jump(done)
+
+    with b.block() as done:
+        sequences.stream(b, source).each(test)
+    return Value(BOOL, (verdict,))
+
+
+def from_keys(b: Builder, keys: Operand, value: Operand = NOTHING, /) -> Value:
+    table = new(b, "dict")
+    sequences.ordered(b, keys).each(lambda key: put(b, table, key, as_value(value)))
+    return table

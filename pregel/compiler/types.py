@@ -1,0 +1,153 @@
+"""The types of compiled values. Each is stored exactly, as a fixed number of 64-bit words."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+from pregel.compiler.refusal import Place
+
+
+@dataclass(frozen=True)
+class Scalar:
+    name: str
+    kinds: str
+    """A letter for each word: `i` for an integer, `f` for a float."""
+
+    def __str__(self) -> str:
+        return self.name
+
+
+NONE = Scalar("None", "")
+UNSET = Scalar("unset", "")  # state that has no starting value and was not assigned yet
+BOOL = Scalar("bool", "i")
+INT = Scalar("int", "i")
+FLOAT = Scalar("float", "f")
+ID = Scalar("id", "i")  # a vertex's position, which sorts as its id does
+TEXT = Scalar("str", "i")  # a code that sorts as the string does, among the known strings and the ids
+SYMBOL = Scalar("enum", "i")
+
+
+@dataclass(frozen=True)
+class Record:
+    """A tuple of known length, or a named tuple."""
+
+    items: tuple[Type, ...]
+    cls: type = tuple
+
+    @property
+    def kinds(self) -> str:
+        return "".join(item.kinds for item in self.items)
+
+    def __str__(self) -> str:
+        return f"{self.cls.__name__}[{', '.join(map(str, self.items))}]"
+
+
+@dataclass(frozen=True)
+class Union:
+    """One of several types: a tag, then room for every member, with zeros in the members that it is not."""
+
+    members: tuple[Type, ...]
+
+    @property
+    def kinds(self) -> str:
+        return "i" + "".join(member.kinds for member in self.members) if self.members else ""
+
+    def start(self, tag: int) -> int:
+        return 1 + sum(len(member.kinds) for member in self.members[:tag])
+
+    def __str__(self) -> str:
+        return " | ".join(str(member) for member in self.members if member != UNSET) or "nothing"
+
+
+NEVER = Union(())
+
+
+@dataclass(eq=False)
+class Cell:
+    """What is known of all containers that may be the same object. Cells merge when containers meet in a variable."""
+
+    item: Type = NEVER
+    """The items of a sequence or set, or the keys of a dict."""
+    value: Type = NEVER
+    view: str | None = None
+    """Set while every such container is, say, `neighbors`. It is then read in place and never built."""
+    mutated: Place | None = None
+    """Where some code changes it."""
+    kept: bool = False
+    """Whether it can outlive the call of `compute` that made it."""
+    shared: set[Hashable] = field(default_factory=set)
+    """The inputs that it may be. All vertices see those, so they must not change."""
+    merged_into: Cell | None = None
+
+
+SEQUENCES = ("list", "tuple")
+SETS = ("set", "frozenset")
+FACTORIES = {f"defaultdict({factory.__name__})": factory for factory in (int, float, bool, list, set)}
+DICTS = ("dict", "Counter", *FACTORIES)
+
+
+@dataclass(eq=False)
+class Container:
+    """One word, the address of its header. A `tuple` here is one whose length varies."""
+
+    kind: str
+    _cell: Cell
+    kinds = "i"
+
+    @property
+    def cell(self) -> Cell:
+        while self._cell.merged_into:
+            self._cell = self._cell.merged_into
+        return self._cell
+
+    @property
+    def is_table(self) -> bool:
+        return self.kind not in SEQUENCES
+
+    @property
+    def key_words(self) -> int:
+        """Never zero, since a table marks a removed entry in its first word."""
+        return max(len(self.cell.item.kinds), 1)
+
+    @property
+    def width(self) -> int:
+        """Words in a row."""
+        return self.key_words + len(self.cell.value.kinds)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Container) and self.kind == other.kind and self.cell is other.cell
+
+    def __hash__(self) -> int:
+        return hash(self.kind)
+
+    def __str__(self) -> str:
+        rest = f", {self.cell.value}" if self.kind in DICTS else ", ..." if self.kind == "tuple" else ""
+        return f"{self.kind}[{self.cell.item}{rest}]"
+
+
+Type: TypeAlias = Scalar | Record | Union | Container
+
+
+def members(type: Type) -> tuple[Type, ...]:
+    return type.members if isinstance(type, Union) else (type,)
+
+
+def parts(type: Type) -> tuple[Type, ...]:
+    if isinstance(type, Container):
+        return type.cell.item, type.cell.value
+    return type.items if isinstance(type, Record) else type.members if isinstance(type, Union) else ()
+
+
+def containers(type: Type) -> Iterator[Container]:
+    """The containers in a type, at any depth."""
+    if isinstance(type, Container):
+        yield type
+    for part in parts(type):
+        yield from containers(part)
+
+
+def deeper_than(type: Type, depth: int) -> bool:
+    left = depth - (not isinstance(type, Union))
+    return left < 0 or any(deeper_than(part, left) for part in parts(type))

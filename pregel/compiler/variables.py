@@ -1,0 +1,168 @@
+"""Sorts the uses of a function's local names into variables.
+
+Two assignments to one name are the same variable only if some use can see both. So a name that is reused for
+something else keeps a plain type each time, and a use that may come before any assignment is found.
+"""
+
+import ast
+from collections import Counter
+from functools import lru_cache
+
+from pregel.compiler.source import FunctionNode
+
+Reaching = dict[str, frozenset[ast.AST | None]]
+"""For each local name, the assignments that may hold here. `None` stands for none at all."""
+
+_COMPREHENSIONS = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+def _merged(*flows: Reaching | None) -> Reaching | None:
+    live = [flow for flow in flows if flow is not None]
+    return {name: frozenset().union(*(flow[name] for flow in live)) for name in live[0]} if live else None
+
+
+def _definitions(node: ast.AST) -> list[tuple[str, ast.AST]]:
+    """The assignments under a node that belong to the enclosing function."""
+    if isinstance(node, ast.Name):
+        return [] if isinstance(node.ctx, ast.Load) else [(node.id, node)]
+    if isinstance(node, ast.FunctionDef | ast.alias):
+        return [(getattr(node, "asname", None) or node.name, node)]
+    if isinstance(node, ast.Lambda):
+        return []
+    children = [node.iter, *node.ifs] if isinstance(node, ast.comprehension) else ast.iter_child_nodes(node)
+    return [found for child in children for found in _definitions(child)]
+
+
+class Variables:
+    def __init__(self, function: FunctionNode) -> None:
+        arguments = function.args
+        self.parameters = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+        body = function.body if isinstance(function.body, list) else [function.body]
+        self._own = [*((arg.arg, arg) for arg in self.parameters), *(d for part in body for d in _definitions(part))]
+        self._parent: dict[ast.AST, ast.AST] = {}
+        self._assignments: set[ast.AST] = set()
+        self._unsure: set[ast.AST] = set()
+        self._loops: list[dict[type, list[Reaching | None]]] = []
+        self._inner: set[str] = set()  # names that a comprehension binds here
+        self.has_walrus = any(isinstance(node, ast.NamedExpr) for node in ast.walk(function))
+        self._flow: Reaching | None = {name: frozenset([None]) for name, _ in self._own}
+        for arg in self.parameters:
+            self._assign(arg.arg, arg)
+        for part in body:
+            self._visit(part)
+        self._sizes = Counter(map(self.variable, self._assignments))
+        self.maybe_unset = set(map(self.variable, self._unsure))
+
+    def __contains__(self, node: ast.AST) -> bool:
+        return node in self._parent
+
+    def variable(self, node: ast.AST) -> ast.AST:
+        while self._parent.setdefault(node, node) is not node:
+            node = self._parent[node]
+        return node
+
+    def assigned_once(self, node: ast.AST) -> bool:
+        return self._sizes[self.variable(node)] == 1
+
+    def _assign(self, name: str, node: ast.AST, surely: bool = True) -> None:
+        self.variable(node)
+        self._assignments.add(node)
+        if self._flow is not None:
+            self._flow = self._flow | {name: frozenset([node]) | (frozenset() if surely else self._flow[name])}
+
+    def _use(self, node: ast.Name, later: bool = False) -> None:
+        """`later` is for a nested function, which sees whatever is assigned by the time it is called."""
+        if self._flow is not None and node.id in self._flow:
+            reaching = set(self._flow[node.id])
+            if later and node.id not in self._inner:
+                reaching |= {assignment for name, assignment in self._own if name == node.id}
+            self.variable(node)
+            for assignment in reaching:
+                if assignment is None:
+                    self._unsure.add(node)
+                else:
+                    self._parent[self.variable(node)] = self.variable(assignment)
+
+    def _visit(self, *nodes: ast.AST | None) -> None:
+        for node in nodes:
+            match node:
+                case ast.Name(name, context):
+                    self._use(node) if isinstance(context, ast.Load) else self._assign(name, node)
+                case ast.Assign(targets, value):
+                    self._visit(value, *targets)
+                case ast.AnnAssign(target, _, given):
+                    self._visit(given, given and target)
+                case ast.AugAssign(target, _, value):
+                    if isinstance(target, ast.Name):
+                        self._use(target)
+                    self._visit(value, target)
+                case ast.NamedExpr(target, value):
+                    self._visit(value)
+                    self._assign(target.id, target, surely=False)
+                case ast.If(test, body, orelse):
+                    self._visit(test)
+                    before = self._flow
+                    self._visit(*body)
+                    after, self._flow = self._flow, before
+                    self._visit(*orelse)
+                    self._flow = _merged(after, self._flow)
+                case ast.Match(subject, cases):
+                    self._visit(subject)
+                    before, ends = self._flow, [self._flow]
+                    for case in cases:
+                        self._flow = before
+                        self._visit(case.pattern, case.guard, *case.body)
+                        ends.append(self._flow)
+                    self._flow = _merged(*ends)
+                case ast.For() | ast.While():
+                    self._loop(node)
+                case ast.Break() | ast.Continue():
+                    self._loops[-1][type(node)].append(self._flow)
+                    self._flow = None
+                case ast.Return() | ast.Raise():
+                    self._visit(*ast.iter_child_nodes(node))
+                    self._flow = None
+                case ast.FunctionDef() | ast.Lambda() | ast.alias():
+                    own = variables_of(node) if isinstance(node, FunctionNode) else ()
+                    for inner in ast.walk(node):
+                        if isinstance(inner, ast.Name) and inner not in own:
+                            self._use(inner, later=True)
+                    for definition in _definitions(node):
+                        self._assign(*definition)
+                case _ if isinstance(node, _COMPREHENSIONS):
+                    self._comprehension(node)
+                case ast.AST():
+                    self._visit(*ast.iter_child_nodes(node))
+
+    def _loop(self, node: ast.For | ast.While) -> None:
+        self._visit(getattr(node, "iter", None))
+        self._loops.append(exits := {ast.Break: [], ast.Continue: []})
+        for _ in range(2):  # the second time round sees what the first assigned
+            self._visit(getattr(node, "test", None))
+            top = self._flow
+            self._visit(getattr(node, "target", None), *node.body)
+            self._flow = _merged(top, self._flow, *exits[ast.Continue])
+        self._loops.pop()
+        if isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and node.test.value:
+            self._flow = None
+        self._visit(*node.orelse)
+        self._flow = _merged(self._flow, *exits[ast.Break])
+
+    def _comprehension(self, node: _COMPREHENSIONS) -> None:
+        self._visit(node.generators[0].iter)
+        if self._flow is None:
+            return
+        names = {name for clause in node.generators for name, _ in _definitions(clause.target)}
+        outer, inner = self._flow, self._inner
+        self._flow, self._inner = outer | {name: frozenset([None]) for name in names}, inner | names
+        for _ in range(2):
+            for number, clause in enumerate(node.generators):
+                self._visit(clause.iter if number else None, clause.target, *clause.ifs)
+            self._visit(*((node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,)))
+        self._flow = {name: outer[name] if name in names else self._flow[name] for name in outer}
+        self._inner = inner
+
+
+@lru_cache(1024)
+def variables_of(function: FunctionNode) -> Variables:
+    return Variables(function)

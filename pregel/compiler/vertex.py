@@ -1,0 +1,177 @@
+"""`self`: the vertex's state, its class's parameters and methods, and the calls that `Vertex` provides."""
+
+import ast
+import inspect
+from functools import partial
+from types import FunctionType
+from typing import Any
+
+from pregel.compiler import sequences
+from pregel.compiler.builder import NOTHING, Builder, Value, literal
+from pregel.compiler.chance import Chance
+from pregel.compiler.mail import EDGE_TYPES, Mail
+from pregel.compiler.refusal import UnsupportedError
+from pregel.compiler.statements import UserFunction
+from pregel.compiler.statics import Function, Operand, Static, as_value
+from pregel.compiler.types import ID, INT, UNSET, Type
+from pregel.compiler.world import Surroundings, is_data
+from pregel.model.anatomy import Anatomy
+from pregel.model.vertex import Vertex
+
+_MISSING: Any = object()
+
+
+class StateFoundError(Exception):
+    """An attribute that was taken for a parameter turns out to be state. Inference must start over."""
+
+
+class Self(Static):
+    name = "self"
+
+    def __init__(self, b: Builder, anatomy: Anatomy, state_names: set[str], mail: type[Mail]) -> None:
+        self.b, self.anatomy, self.state_names = b, anatomy, state_names
+        self.world = Surroundings(b, partial(_Parent, self))
+        self.mail = mail(b, self.world, anatomy)
+        self.starts = {"value": None, **anatomy.defaults, **b.facts.params}
+        self.state: dict[str, Type] = {}
+        self.fixed: set[str] = set()
+        """Parameters that are built into the kernel, such as functions."""
+
+    def attribute(self, name: str, after: type | None = None) -> Operand:
+        found, owner = self.look_up(name, after)
+        if name in self.state_names and not isinstance(found, property):
+            return self.b.if_set(self._load(name), name)
+        if name in self.b.facts.params or (name in self.starts and after is None):
+            return self.parameter(name)
+        if owner in Vertex.__mro__:
+            return self._provided(name)
+        if found is _MISSING:
+            raise UnsupportedError(f"self.{name} is never given a value", f"add `{name} = ...` to the class")
+        if isinstance(found, classmethod) and isinstance(found.__func__, FunctionType):
+            return UserFunction.of(self.world, found.__func__, _Class(self))
+        return self.world.member(found, self, f"self.{name}")
+
+    def assign(self, name: str, value: Value) -> None:
+        found, _ = self.look_up(name)
+        if hasattr(type(found), "__set__") or name in ("combiner", "aggregators", "on_missing"):
+            raise UnsupportedError(f"it assigns to self.{name}", "keep the state under a name of its own")
+        if name not in self.state_names:
+            raise StateFoundError(name)
+        self.b.effects.append("state")
+        self.state_type(name)
+        self.b.store(value, self.b.inference.widen(("state", name), value.type), *self.column(name))
+
+    def has(self, name: str) -> Value:
+        if name in self.state_names:
+            return self.b.cases(self._load(name), lambda member: literal(member.type != UNSET))
+        return literal(name in self.starts or self.look_up(name)[0] is not _MISSING)
+
+    def look_up(self, name: str, after: type | None = None) -> tuple[Any, type | None]:
+        order = self.anatomy.cls.__mro__
+        for base in order[order.index(after) + 1 :] if after in order else order:
+            if name in vars(base):
+                return vars(base)[name], base
+        return _MISSING, None
+
+    def parameter(self, name: str) -> Operand:
+        value, ids = self.starts[name], name in self.anatomy.id_parameters
+        if not (is_data(value) or ids):
+            self.fixed.add(name)
+            return self.world.constant(value, f"self.{name}")
+        return self.world.input(f"parameter {name}", lambda: self.b.inference.of_value(value, name, ids))
+
+    def state_type(self, name: str) -> Type:
+        inference, key = self.b.inference, ("state", name)
+        if key not in inference.types:
+            samples = self.b.facts.attributes.get(name, [None])
+            types = [inference.of_value(sample, key) for sample in samples if sample is not None]
+            if any(sample is None for sample in samples):
+                ids = name in self.anatomy.id_parameters
+                types.append(inference.of_value(self.starts[name], key, ids) if name in self.starts else UNSET)
+            inference.widen(key, inference.join_all(types))
+        self.state[name] = inference.types[key]
+        return self.state[name]
+
+    def column(self, name: str, vertex: str = "vertex") -> tuple[str, str]:
+        """The array and the index of a vertex's first word."""
+        width = len(self.state_type(name).kinds)
+        array = self.b.given(f"state_{list(self.state).index(name)}", "words")
+        return array, vertex if width == 1 else self.b.let(f"{vertex} * {width}")
+
+    def _load(self, name: str) -> Value:
+        return self.b.load(self.state_type(name), *self.column(name))
+
+    def _provided(self, name: str) -> Operand:
+        b, mail = self.b, self.mail
+        match name:
+            case "id":
+                return b.scalar(ID, f"{b.given('first')} + vertex")
+            case "superstep" | "num_vertices":
+                return Value(INT, (b.given(name),))
+            case "out_degree" | "in_degree":
+                return b.scalar(INT, mail.degree(name.removesuffix("_degree")))
+            case "neighbors" | "edges" | "in_edges":
+                mail.degree("in" if name == "in_edges" else "out")
+                return sequences.view(b, name, "list", EDGE_TYPES[name])
+            case "random":
+                return Chance(b)
+            case "send":
+                return Function(name, lambda target, message: self._send(as_value(target), as_value(message)))
+            case "send_to_neighbors" | "send_to_in_neighbors":
+                return Function(
+                    name, lambda message: mail.broadcast("in" if "_in_" in name else "out", as_value(message))
+                )
+            case "vote_to_halt":
+                return Function(name, self._halt)
+            case "aggregate":
+                return Function(name, lambda name, value: mail.aggregate(as_value(name), as_value(value)))
+            case "aggregated":
+                return Function(name, lambda name: mail.aggregated(as_value(name)))
+            case "__init__":
+                return Function(name, lambda: NOTHING)
+            case "__class__":
+                return _Class(self)
+            case "add_edge" | "remove_edge" | "add_vertex" | "remove":
+                raise UnsupportedError(
+                    f"self.{name}() changes the graph", "mark edges or vertices as dead in the state"
+                )
+        raise UnsupportedError(f"self.{name} is not compiled", "leave it out")
+
+    def _send(self, target: Value, message: Value) -> Value:
+        self.b.effects.append(next((step for step in reversed(self.b.path) if isinstance(step, ast.Call)), None))
+        return self.mail.send(target, message)
+
+    def _halt(self) -> Value:
+        self.b.effects.append("halt")
+        self.b.emit("halted = 1")
+        return NOTHING
+
+
+class _Parent(Static):
+    name = "super()"
+
+    def __init__(self, vertex: Self, cls: type) -> None:
+        self.vertex, self.cls = vertex, cls
+
+    def attribute(self, name: str) -> Operand:
+        return self.vertex.attribute(name, self.cls)
+
+
+class _Class(Static):
+    """The `cls` of a class method. It has the run's parameters."""
+
+    name = "cls"
+
+    def __init__(self, vertex: Self) -> None:
+        self.vertex = vertex
+
+    def attribute(self, name: str) -> Operand:
+        found, owner = self.vertex.look_up(name)
+        if (
+            name in self.vertex.state_names
+            or owner in Vertex.__mro__
+            or inspect.isfunction(found)
+            or isinstance(found, property)
+        ):
+            raise UnsupportedError(f"{name} is read from the class", f"use self.{name}")
+        return self.vertex.attribute(name)

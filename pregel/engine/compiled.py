@@ -1,0 +1,142 @@
+"""The runner that calls a kernel."""
+
+import time
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.compiler import Kernel, MisfitError, translate
+from pregel.compiler.builder import NONE_IS_SENT
+from pregel.compiler.encoding import DoesNotFitError, address
+from pregel.compiler.kernel import COUNTERS
+from pregel.compiler.mail import MESSAGE, NO_SUCH_VERTEX
+from pregel.engine.batch import IN, NO_MAIL, OUT, Batch, Plan, Receivers
+from pregel.engine.machine import Machine, reserve
+from pregel.engine.mailbox import Mailbox
+from pregel.engine.planner import Planner, worth_pulling
+from pregel.engine.runner import Job, Runner, Sent, Tally, starting_values
+from pregel.errors import CompileError, PregelError
+from pregel.graphs.partition import Partition
+from pregel.model.changes import missing_vertex
+from pregel.model.randomness import id_bits, superstep_bits
+from pregel.transport import Comm
+
+__all__ = ["CompiledRunner", "translate"]
+
+
+class CompiledRunner(Runner):
+    planning_bytes = 4
+
+    def __init__(self, comm: Comm, partition: Partition, job: Job, kernel: bytes) -> None:
+        super().__init__(comm, partition, job)
+        self.kernel: Kernel = job.request.loads(kernel)
+        needs, owned, request = self.kernel.needs, partition.owned, job.request.value
+        started = time.perf_counter()
+        self.machine = machine = Machine(self.kernel, partition.ids, owned)
+        self.planner = Planner(owned, len(partition.ids))
+        self.compile_seconds = time.perf_counter() - started
+
+        self.receive_broadcasts(*(kind for kind, side in ((OUT, "out"), (IN, "in")) if f"broadcast {side}" in needs))
+        for side, edges in [("out", partition.out), *([("in", partition.inward(comm))] if "in" in needs else [])]:
+            machine.point(
+                **{f"{side}_offsets": edges.offsets, f"{side}_ends": edges.ends, f"{side}_weights": edges.weights}
+            )
+        if "random" in needs:
+            ids = partition.owned_ids
+            machine.point(id_bits=ids if partition.ids.kind == "int" else np.array(list(map(id_bits, ids)), np.uint64))
+        self._edges = sum(comm.share(len(partition.out.ends)))
+        self._dense = False
+        self._routes = reserve()
+        self._awake = [np.arange(len(owned) + 1, dtype=np.uint32), np.empty(len(owned) + 1, np.uint32)]
+        machine.point(ids=partition.ids.array, routes=self._routes)
+        machine.set(still_awake=len(owned))
+
+        starts = {"value": None, **self.anatomy.defaults, **request.params}
+        machine.set_state(starts, starting_values(partition, request))
+        self._set_inputs({f"parameter {name}": value for name, value in starts.items()} | self.kernel.constants)
+
+    def set_params(self, params: Mapping[str, Any]) -> None:
+        for name in params.keys() & {*self.kernel.fixed, *self.kernel.state}:
+            raise CompileError(
+                f"{self.kernel.program} cannot go on compiled: the master changed {name}, which is built in"
+            )
+        self._set_inputs({f"parameter {name}": value for name, value in params.items()})
+
+    def _set_inputs(self, values: Mapping[str, Any]) -> None:
+        for key, value in values.items():
+            try:
+                if key in self.kernel.inputs:
+                    self.machine.set_input(key, value)
+            except DoesNotFitError:
+                raise MisfitError(key, self.job.request.dumps(value)) from None
+
+    def make_plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range) -> Plan:
+        return self.planner.plan(routes, receivers, vertices, self._dense)
+
+    def compute(self, superstep: int, mail: Mailbox, deliveries: int) -> Iterator[Sent]:
+        machine, room = self.machine, self.batch_bytes // 8
+        self._set_inputs({f"aggregator {name}": total for name, total in self.aggregation.totals.items()})
+        self._dense = worth_pulling(deliveries, self._edges)
+        machine.point(awake=self._awake[superstep % 2], next_awake=self._awake[1 - superstep % 2])
+        machine.set(superstep=superstep, awake_count=machine["still_awake"], room=room, **dict.fromkeys(COUNTERS, 0))
+        if "random" in self.kernel.needs:
+            machine.set(superstep_bits=(superstep_bits(self.job.seed, superstep) + 2**63) % 2**64 - 2**63)
+        for vertices, batches in mail.open(deliveries):
+            self._deliver(batches, mail.receivers, vertices)
+            while True:
+                if code := machine.call("superstep") or machine.collect_garbage():
+                    raise self._stopped(code, superstep)
+                if machine["vertex"] >= vertices.stop:
+                    break
+                if machine["room"] <= 0:
+                    yield self._flush()
+                    machine.set(room=room)
+        last = self._flush()
+        tally = Tally(machine["computed"], machine["still_awake"], machine["deliveries"], self.contributions())
+        yield Sent(last.batch, last.size, tally)
+
+    def _deliver(self, batches: list[Batch], receivers: Receivers, vertices: range) -> None:
+        machine = self.machine
+        plan = self.plan(batches, receivers, vertices) if batches else NO_MAIL
+        machine.point(mail_vertices=plan.vertices, mail_offsets=plan.offsets, mail_rows=plan.rows)
+        machine.set(mail_next=0, mail_receivers=len(plan.vertices), stop=vertices.stop)
+        if batches:
+            body = np.concatenate([batch.body for batch in batches])
+            machine.point(mail_body=body)
+            if "arrive" in self.kernel.entries:
+                self._mail_heap = np.concatenate([batch.heap for batch in batches])
+                machine.set(mail_heap=address(self._mail_heap), mail_size=len(body))
+                machine.call("arrive")
+
+    def _flush(self) -> Sent:
+        if self.aggregation.aggregators:
+            for name, values in self.machine.take_contributions().items():
+                self.aggregation.extend(name, values)
+        if MESSAGE not in self.machine.channels:
+            return Sent(None)
+        body, heap = self.machine.channels[MESSAGE].take()
+        batch = Batch(self._routes[: len(body)].copy(), body.copy(), heap.copy())
+        return Sent(batch, 8 * len(body) + body.nbytes + heap.nbytes)
+
+    def _stopped(self, code: int, superstep: int) -> PregelError:
+        (cause, place), ids = self.kernel.checks[code], self.partition.ids
+        vertex = ids[min(self.partition.owned.start + self.machine["vertex"], len(ids) - 1)]
+        if cause == NONE_IS_SENT:
+            return MisfitError(cause, self.job.request.dumps(None))
+        if cause == NO_SUCH_VERTEX:
+            stray = self.machine["stray"]
+            target = self.machine.codec.text(stray) if ids.kind == "str" else stray
+            if getattr(self.anatomy.cls, "on_missing", "error") == "error":
+                return missing_vertex(vertex, "sent a message", target, superstep)
+            cause = f"a message to {target!r} creates a vertex, and kernels cannot change the graph"
+        where = f" at {place}" if place else ""
+        return CompileError(
+            f"{self.kernel.program} cannot go on compiled{where}, vertex {vertex!r}, superstep {superstep}: {cause}."
+            + (f"\n    {place.text}" if place else "")
+            + "\nThe interpreter gives Python's answer, or its exception; mode auto turns to it by itself."
+        )
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        return self.machine.columns()

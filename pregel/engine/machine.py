@@ -1,0 +1,192 @@
+"""A kernel loaded on one worker, with all the memory that it works on."""
+
+import mmap
+import resource
+import sys
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.compiler import Kernel, mail
+from pregel.compiler.encoding import Codec, Image, Words, address, pointer
+from pregel.compiler.types import UNSET, Type, containers
+from pregel.graphs.ids import IdTable
+from pregel.memory import physical_memory
+from pregel.model.aggregators import ExactSum
+from pregel.native import library, runtime
+
+_NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
+_YOUNG_WORDS = 1 << 19  # garbage allowed beyond twice what is live
+
+
+def reserve() -> Words:
+    """A very long array that costs memory only where it is written."""
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    size = physical_memory() // 2 if limit == resource.RLIM_INFINITY else limit // 16
+    return np.frombuffer(mmap.mmap(-1, size & ~7, mmap.MAP_PRIVATE | _NO_RESERVE), np.int64)
+
+
+class Channel:
+    """Rows that the kernel writes, and Python takes."""
+
+    def __init__(self, frame: Words, slot: int, type: Type) -> None:
+        self.type, self.width = type, mail.row_width(type)
+        self._slots, self._body = frame[slot : slot + mail.CHANNEL_SLOTS], reserve()
+        self._heap = reserve() if any(containers(type)) else np.empty(0, np.int64)
+        self._start = address(self._heap)
+        self._slots[:] = (
+            0,
+            len(self._body) // max(self.width, 1),
+            pointer(self._body),
+            self._start,
+            self._start + len(self._heap),
+        )
+
+    def take(self) -> tuple[Words, Words]:
+        """The rows and their containers. Both are overwritten when the kernel next runs."""
+        rows, _, _, top, _ = self._slots.tolist()
+        self._slots[mail.ROWS], self._slots[mail.ARENA] = 0, self._start
+        return self._body[: rows * self.width].reshape(rows, self.width), self._heap[: top - self._start]
+
+
+class Machine:
+    def __init__(self, kernel: Kernel, ids: IdTable, owned: range) -> None:
+        self.kernel, self.owned = kernel, owned
+        self.codec = Codec(ids, kernel.texts, kernel.symbols)
+        self._code = library.load(kernel.source, kernel.entries, runtime)
+        self.frame = np.zeros(kernel.frame_size + 1, np.int64)
+        self._address = pointer(self.frame)
+        self._held: dict[Hashable, Any] = {}  # keeps alive what the frame points to
+        self.channels = {
+            name: Channel(self.frame, kernel.slots["channel", name], t) for name, t in kernel.channels.items()
+        }
+        self.state: dict[str, Words] = {}
+        self._collects = "collect" in kernel.entries
+        self._heap = self._new_heap() if "heap" in kernel.needs or self._collects else np.empty(0, np.int64)
+        self.frame[runtime.VERTICES] = len(ids)
+        if "dense" in kernel.needs:
+            self._held["dense"] = np.zeros(runtime.DENSE_INDEXES * len(ids), np.uint32)
+            self.frame[runtime.DENSE_POOL] = pointer(self._held["dense"])
+        self.set(first=owned.start, owned=len(owned), num_vertices=len(ids), heap_start=address(self._heap))
+        for text, code in self.codec.codes.items():
+            self.frame[kernel.slots.get(("text", text), -1)] = code
+
+    def __getitem__(self, name: str) -> int:
+        return self.frame.item(self.kernel.slots[name])
+
+    def set(self, **numbers: int) -> None:
+        """Put numbers in the frame. Those that the kernel does not use go to a spare slot."""
+        for name, number in numbers.items():
+            self.frame[self.kernel.slots.get(name, -1)] = number
+
+    def point(self, **arrays: NDArray[Any] | None) -> None:
+        for name, array in arrays.items():
+            if array is not None and name in self.kernel.slots:
+                self._held[name] = array
+                self.frame[self.kernel.slots[name]] = pointer(array)
+
+    def call(self, entry: str) -> int:
+        return self._code.functions[entry](self._address)
+
+    def set_input(self, key: str, value: Any) -> None:
+        """Raises `DoesNotFitError` if the kernel's type for it is too narrow."""
+        type, image = self.kernel.inputs[key], Image()
+        width, slot = len(type.kinds), self.kernel.slots[key]
+        self.codec.write(image, image.reserve(width), value, type)
+        if not image.pointers:
+            self.frame[slot : slot + width] = image.words
+            return
+        room = sum(6 * image.words[handle + runtime.COUNT] + 32 for handle, _ in image.tables)
+        block = np.empty(len(image.words) + room, np.int64)
+        image.place(block)
+        self.frame[slot : slot + width] = block[:width]
+        # State may still point into an earlier value, which must then stay.
+        self._held[key, len(self._held) if any(c.cell.kept for c in containers(type)) else 0] = block
+        # Index its sets and dicts now, in its own block: the heap is reused from one vertex to the next.
+        arena = self.frame[runtime.HEAP : runtime.HEAP + 2]
+        before, arena[:] = arena.copy(), (address(block) + len(image.words), address(block) + len(block))
+        indexer = library.load("", ("index_table",), runtime)
+        for handle, table in image.tables:
+            self.frame[runtime.KEY : runtime.KEY + 3] = address(block) + handle, table.width, table.key_words
+            indexer.functions["index_table"](self._address)
+        arena[:] = before
+
+    def set_state(self, starts: Mapping[str, Any], given: Mapping[str, NDArray[Any]]) -> None:
+        """Give each vertex its own copy of its starting values: from `given`, or else from `starts`."""
+        for number, (name, type) in enumerate(self.kernel.state.items()):
+            width, start, image = len(type.kinds), starts.get(name, UNSET), Image()
+            values = [start if value is None else value for value in given[name]] if name in given else [start]
+            copies = 1 if name in given else len(self.owned)
+            image.reserve(width * len(values))
+            for index, value in enumerate(values):
+                image.seen = {}
+                self.codec.write(image, index * width, value, type)
+            size = len(image.words) * copies
+            block = self._allocate(size) if image.pointers else np.empty(size, np.int64)
+            image.place(block, copies)
+            rows = block.reshape(copies, len(image.words))[:, : width * len(values)]
+            self.state[name] = np.array(rows).reshape(len(self.owned), width)
+            self.point(**{f"state_{number}": self.state[name]})
+        self._set_heap_limit()
+
+    def columns(self) -> dict[str, NDArray[Any]]:
+        return {
+            name: self.codec.read(rows, self.kernel.state[name], self._read_memory) for name, rows in self.state.items()
+        }
+
+    def take_contributions(self) -> dict[str, list[Any]]:
+        """What the vertices have given to aggregators since the last call."""
+        taken: dict[str, list[Any]] = {}
+        for name, channel in self.channels.items():
+            if name != mail.MESSAGE:
+                rows, heap = channel.take()
+                origins = np.cumsum(rows[:, -1]) - rows[:, -1] if len(heap) else 0
+                taken[name.removeprefix("contribution ")] = self.codec.read(
+                    rows, channel.type, heap.take, origins
+                ).tolist()
+        for name in self.kernel.sums:
+            slot = self.kernel.slots["sum", name]
+            slots = self.frame[slot : slot + mail.BINS + runtime.SUM_WORDS]
+            taken.setdefault(name, []).append(slots.item(mail.WHOLE))
+            if slots[mail.HAS_FLOATS]:
+                bins = slots[mail.BINS :]
+                units = sum(bins.item(k) << (max(k // 2, 1) - 1 + 26 * (k % 2)) for k in np.flatnonzero(bins).tolist())
+                taken[name].append(ExactSum(units, slots.view(np.float64).item(mail.UNBOUNDED)))
+                bins[:] = 0
+            slots[: mail.BINS] = 0
+        return taken
+
+    def collect_garbage(self) -> int:
+        """If the heap has grown enough, keep only what the state holds. Returns a trip code."""
+        if not self._collects or self.frame[runtime.HEAP] <= self["heap_limit"]:
+            return 0
+        old, self._heap = self._heap, self._new_heap()
+        self.set(old_heap=address(old), old_heap_end=address(old) + len(old))
+        code = self.call("collect")
+        self._set_heap_limit()
+        return code
+
+    def _new_heap(self) -> Words:
+        heap = reserve()
+        self.frame[runtime.HEAP : runtime.HEAP + 2] = address(heap), address(heap) + len(heap)
+        return heap
+
+    def _allocate(self, size: int) -> Words:
+        start = self.frame[runtime.HEAP] - address(self._heap)
+        self.frame[runtime.HEAP] += size
+        return self._heap[start : start + size]
+
+    def _set_heap_limit(self) -> None:
+        top = int(self.frame[runtime.HEAP])
+        self.set(heap_limit=2 * top - address(self._heap) + len(self.owned) + _YOUNG_WORDS)
+
+    def _read_memory(self, addresses: Words) -> Words:
+        """State lies on the heap, or in an input that it was assigned from."""
+        words = np.empty(len(addresses), np.int64)
+        for block in (self._heap, *(block for key, block in self._held.items() if isinstance(key, tuple))):
+            offsets = addresses - address(block)
+            inside = (offsets >= 0) & (offsets < len(block))
+            words[inside] = block[offsets[inside]]
+        return words

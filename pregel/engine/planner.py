@@ -1,0 +1,64 @@
+"""Plans deliveries for compiled runs, pushing when few vertices have sent and pulling when many have."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pregel.compiler.encoding import pointer
+from pregel.engine.batch import IN, NO_MAIL, OUT, Plan, Receivers
+from pregel.native import library
+from pregel.native import planning as slots
+
+_PULL_FROM = 8  # pulling reads every edge, but about this many times faster than pushing follows one
+_EDGE_SLOTS = {OUT: slots.OUT_OFFSETS, IN: slots.IN_OFFSETS}
+
+
+class Planner:
+    """A plan stays valid until the next one is made, since its arrays are reused."""
+
+    def __init__(self, owned: range, vertices: int) -> None:
+        self._code = library.load("", ("count_pushed", "place_pushed", "mark_senders", "pull"), slots)
+        self._frame = np.zeros(slots.FRAME_SIZE, np.int64)
+        self._address = pointer(self._frame)
+        self._counts, self._row_of = np.zeros(len(owned), np.int64), np.zeros(vertices, np.uint32)
+        self._vertices, self._offsets = np.empty(len(owned) + 1, np.uint32), np.empty(len(owned) + 1, np.int64)
+        self._rows = np.empty(0, np.uint32)
+        self._frame[slots.FIRST] = owned.start
+        self._frame[slots.COUNTS : slots.ROWS] = list(
+            map(pointer, (self._counts, self._row_of, self._vertices, self._offsets))
+        )
+        self._pushing: Receivers | None = None
+
+    def plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range, dense: bool) -> Plan:
+        """`dense` says that there are enough messages for pulling to pay."""
+        if not len(routes) or not len(vertices):
+            return NO_MAIL
+        frame, call = self._frame, self._code.functions
+        frame[slots.ROUTES], frame[slots.ROUTE_COUNT] = pointer(routes), len(routes)
+        frame[slots.LOW], frame[slots.HIGH] = vertices.start, vertices.stop
+        if dense and not call["mark_senders"](self._address) and frame[slots.RECEIVERS]:
+            edges = receivers.edges[int(routes[0]) & OUT]
+            frame[slots.OUT_OFFSETS], frame[slots.OUT_ENDS] = pointer(edges.offsets), pointer(edges.ends)
+            self._pushing = None
+            self._make_room(int(edges.offsets[vertices.stop] - edges.offsets[vertices.start]))
+            call["pull"](self._address)
+        else:
+            if self._pushing is not receivers:
+                self._pushing = receivers
+                for kind, edges in receivers.edges.items():
+                    slot = _EDGE_SLOTS[kind]
+                    frame[slot], frame[slot + 1] = pointer(edges.transposed.offsets), pointer(edges.transposed.ends)
+            call["count_pushed"](self._address)
+            self._vertices[: frame[slots.RECEIVERS]].sort()
+            self._make_room(int(frame[slots.DELIVERIES]))
+            call["place_pushed"](self._address)
+        count = int(frame[slots.RECEIVERS])
+        return Plan(self._vertices[:count], self._offsets[: count + 1], self._rows[: self._offsets[count]])
+
+    def _make_room(self, deliveries: int) -> None:
+        if deliveries >= len(self._rows):
+            self._rows = np.empty(deliveries + deliveries // 4 + 1, np.uint32)
+            self._frame[slots.ROWS] = pointer(self._rows)
+
+
+def worth_pulling(deliveries: int, edges: int) -> bool:
+    return deliveries * _PULL_FROM >= edges

@@ -1,0 +1,83 @@
+"""Compiles kernel-language source for this processor, caches the result on disk, and loads it."""
+
+import contextlib
+import ctypes
+import hashlib
+import inspect
+import os
+import threading
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import llvmlite
+from llvmlite import binding as llvm
+
+from pregel.datasets import atomic
+from pregel.errors import PregelError
+from pregel.native import lowering
+
+_lock = threading.Lock()
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pregel", "kernels")
+
+
+class Library:
+    """Loaded machine code. Each function takes the byte address of a frame, and returns 0 or a trip code."""
+
+    def __init__(self, source: str, entries: Sequence[str], support: ModuleType) -> None:
+        source = f"{inspect.getsource(support)}\n{source}"
+        processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+        # The name covers all that decides the code. Constants of the user's are in the source, so none goes stale.
+        recipe = repr((source, entries, inspect.getsource(lowering), llvmlite.__version__, processor))
+        path = cache_folder() / f"{hashlib.sha256(recipe.encode()).hexdigest()[:40]}.o"
+        with _lock:
+            llvm.initialize_native_target()
+            llvm.initialize_native_asmprinter()
+            machine = llvm.Target.from_default_triple().create_target_machine(*processor, opt=2, jit=True)
+            code = _read(path)
+            if code is None:
+                constants = {name: value for name, value in vars(support).items() if type(value) is int}
+                code = _compile(lowering.lower(source, entries, constants), machine)
+                with contextlib.suppress(OSError, PregelError):  # a cache that cannot be written only costs time
+                    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+                    with atomic(path) as file:
+                        file.write(hashlib.sha256(code).digest() + code)
+            self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
+            self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+            self._engine.finalize_object()
+        signature = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p)
+        self.functions: dict[str, Callable[[int], int]] = {
+            name: signature(self._engine.get_function_address(name)) for name in entries
+        }
+
+
+@lru_cache(64)
+def load(source: str, entries: tuple[str, ...], support: ModuleType) -> Library:
+    """The entries of `source`, which may call the functions and use the integer constants of `support`."""
+    return Library(source, entries, support)
+
+
+def _read(path: Path) -> bytes | None:
+    """The cached code, unless it is missing or damaged."""
+    try:
+        stored = path.read_bytes()
+    except OSError:
+        return None
+    return stored[32:] if hashlib.sha256(stored[32:]).digest() == stored[:32] else None
+
+
+def _compile(assembly: str, machine: Any) -> bytes:
+    module = llvm.parse_assembly(assembly)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    options = llvm.create_pipeline_tuning_options(speed_level=2)
+    options.loop_vectorization = options.slp_vectorization = False  # vector gathers are slower than scalar loads
+    builder = llvm.create_pass_builder(machine, options)
+    builder.getModulePassManager().run(module, builder)
+    code: bytes = machine.emit_object(module)
+    return code
