@@ -1,8 +1,9 @@
 """Files to columns and back: readers, writers, samples and generators."""
 
 from pregel.datasets.catalog import SAMPLES
+from pregel.datasets.formats import FORMATS
 from pregel.datasets.generators import generate
-from pregel.datasets.planning import FORMATS, plan
+from pregel.datasets.planning import plan, without_weights
 from pregel.datasets.source import Chunk, Ids, ReadOptions, Source, Split
 from pregel.datasets.vertexfile import read_ids, read_labels
 from pregel.datasets.writers import atomic, check_output, check_writable, to_arrow, write_table, write_tsv
@@ -23,6 +24,7 @@ __all__ = [
     "read_ids",
     "read_labels",
     "to_arrow",
+    "without_weights",
     "write_table",
     "write_tsv",
 ]

@@ -9,12 +9,13 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pregel.datasets import cells, ids
 from pregel.datasets.cells import SPACE, BadRow, show
+from pregel.datasets.columns import Roles
 from pregel.datasets.files import LineSplit
 from pregel.datasets.layout import Layout, is_saved_comment
 from pregel.datasets.limits import MOST_COLUMNS
@@ -36,6 +37,10 @@ class EdgeSplit:
 
     def chunks(self) -> Iterator[Chunk]:
         return cells.parse_blocks(self.lines, lambda block: read_block(block, self.layout), self.layout.skip)
+
+    def without_weights(self) -> EdgeSplit:
+        roles = Roles(self.layout.roles.source, self.layout.roles.target)
+        return EdgeSplit(self.lines, replace(self.layout, roles=roles))
 
 
 def read_block(block: bytes, layout: Layout) -> Chunk:

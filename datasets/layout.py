@@ -37,6 +37,8 @@ class Layout:
     """Rows of another width are likely to be something else: an adjacency list, or a name with a bare delimiter."""
     dicts: bool = False
     """Whether the third column is a dict of attributes, as NetworkX writes them."""
+    undirected: bool = False
+    """Whether a `Type` column says so, as in Gephi's files."""
     default_weight: float | None = None
     vertex_count: int | None = None
     """If given, ids are numbers from 1 to this."""
@@ -107,6 +109,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
     if not options.columns and not named_ends(names):
         _check_ends(file, roles, [{value for value in column(at) if not is_number(value)} for at in range(width)], data)
     needed = 1 + max(roles.source, roles.target)
+    kind = find_column("type", names)
     loose = bool(options.columns) and (delimiter == SPACE or not names)
     return Layout(
         delimiter,
@@ -115,6 +118,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         skip=table[at][0] + 1 + "".join(header).count("\n") if at is not None else int(bool(declared)),
         header=header,
         names=names,
+        undirected=kind is not None and {cell.lower() for cell in column(kind)} == {"undirected"},
         decimal=options.decimal or (None if roles.weight is None else cells.decimal_mark(column(roles.weight))),
         narrowest=needed if names or options.columns or options.weighted is False else max(width, needed),
         widest=None if loose else max(widest, 3 if options.weighted is False else 0),

@@ -12,57 +12,15 @@ from typing import Any
 
 import numpy as np
 
-from pregel.datasets import adjacency, catalog, cells, declared, documents, objects
+from pregel.datasets import catalog, cells, objects
 from pregel.datasets.columns import named_ends
 from pregel.datasets.edgelist import EdgeSplit
-from pregel.datasets.files import File, LineSplit, Scratch, expand, line_splits
-from pregel.datasets.layout import Layout, find_layout
+from pregel.datasets.files import File, Scratch, expand
+from pregel.datasets.formats import FORMATS, plan_file
+from pregel.datasets.layout import Layout
 from pregel.datasets.source import ReadOptions, Source
 from pregel.datasets.vertexfile import EdgeHints, vertex_splits
 from pregel.errors import InputError
-
-FORMATS = {
-    "edges": ("edgelist", "edge-list", "csv", "tsv", "snap"),
-    "adjacency": ("adjlist", "adj"),
-    "graphalytics": ("ve",),
-    "konect": (),
-    "mtx": ("matrix-market", "matrixmarket"),
-    "dimacs": ("gr",),
-    "metis": (),
-    "giraph": (),
-    "jsonl": ("ndjson",),
-    "parquet": (),
-    "graphml": (),
-    "gml": (),
-    "gexf": (),
-    "pajek": ("net",),
-    "npy": (),
-    "matrix": (),
-}
-"""The formats, with the other names that they answer to."""
-
-_TEXT_READERS = {
-    "adjacency": adjacency.plan_adjacency,
-    "giraph": adjacency.plan_giraph,
-    "metis": adjacency.plan_metis,
-    "konect": declared.plan_konect,
-    "mtx": declared.plan_matrix_market,
-    "dimacs": declared.plan_dimacs,
-}
-_COMMENTS = r"(?:\s*+[#%][^\n]*+)*+\s*+"
-_SIGNATURES = {
-    "mtx": declared.MATRIX_MARKET,
-    "konect": declared.KONECT,
-    "dimacs": declared.DIMACS,
-    "graphml": re.compile(r"(?s)\s*<.{0,4000}?(?<=<)graphml\b"),
-    "gexf": re.compile(r"(?s)\s*<.{0,4000}?(?<=<)gexf\b"),
-    "pajek": re.compile(_COMMENTS + r"(?i:\*(network\b|vertices\s+\d))"),
-    "gml": re.compile(_COMMENTS + r"(?:(?:Creator|Version)[^\n]*+\s*+)*graph\s*\["),
-    "giraph": re.compile(_COMMENTS + r'\[\s*(-?\d+|"[^"\n]*")\s*,[^\n]*?,\s*+\['),
-    "jsonl": re.compile(r'\s*\{\s*"[^"\n]*"\s*:'),
-}
-_SUFFIXES = {".adjlist": "adjacency", ".adj": "adjacency", ".metis": "metis", ".mtx": "mtx", ".parquet": "parquet"}
-_STATED_DIRECTION = re.compile(r"[#%]+[ \t]*(un)?directed(?=[ \t]*(graph\b|network\b|[,;:.(\r\n]))", re.IGNORECASE)
 
 
 def plan(graph: object, options: ReadOptions, scratch: Scratch) -> Source:
@@ -97,6 +55,11 @@ def plan(graph: object, options: ReadOptions, scratch: Scratch) -> Source:
     if options.directed is not None:
         source = replace(source, directed=options.directed, direction_stated=True)
     return replace(source, multigraph=source.multigraph or options.multigraph)
+
+
+def without_weights(splits: Sequence[Split]) -> list[Split]:
+    """The splits for a load that will drop the weights, so that a gap in an unused third column stops nothing."""
+    return [split.without_weights() if isinstance(split, EdgeSplit) else split for split in splits]
 
 
 def _checked(options: ReadOptions) -> ReadOptions:
@@ -144,7 +107,7 @@ def _plan_paths(paths: list[str], options: ReadOptions, scratch: Scratch) -> tup
             files += expand(path, scratch)
     like, hints = None, EdgeHints()
     for file in _edge_files(files, scratch):
-        source, layout, head = _plan_file(file, options, like)
+        source, layout, head = plan_file(file, options, like)
         if (
             layout
             and like
@@ -165,80 +128,6 @@ def _plan_paths(paths: list[str], options: ReadOptions, scratch: Scratch) -> tup
             source = replace(source, directed=False, direction_stated=True)
         sources.append(source)
     return _join(sources, options), hints
-
-
-def _plan_file(file: File, options: ReadOptions, like: Layout | None) -> tuple[Source, Layout | None, str]:
-    magic = file.start(6)
-    format = options.format or ("parquet" if re.match(rb"PAR1[\x00-\x1f]", magic) and magic[4] not in b"\t\r\n" else "")
-    if magic == b"\x93NUMPY" or format == "npy":
-        return _plan_npy(file, options), None, ""
-    if format == "parquet" or (not format and file.suffix == ".parquet"):
-        from pregel.datasets.tables import plan_parquet
-
-        return plan_parquet(file, options), None, ""
-    if format == "matrix":
-        raise InputError(f"the format 'matrix' is for NumPy arrays; save {file.name} as an edge list or Matrix Market")
-    text = file.as_text(options.encoding)
-    head = cells.head(text)
-    format = format or _guess_format(file, head, options)
-    if format == "jsonl":
-        from pregel.datasets.jsonlines import plan_json_lines
-
-        return plan_json_lines(text, head, options), None, ""
-    if format in documents.TITLES or format in _TEXT_READERS:
-        if options.columns:
-            raise InputError(f"{file.name} is in the format {format}, which has no --columns; see --format")
-        if format in documents.TITLES:
-            return documents.plan_document(file, format, options), None, ""
-        return _TEXT_READERS[format](text, head, options), None, ""
-    layout = find_layout(text, head, options, like)
-    comments = re.match(_COMMENTS, head)
-    stated = [_STATED_DIRECTION.match(line.strip() + "\n") for line in comments[0].split("\n")] if comments else []
-    direction = next(filter(None, stated), None)
-    source = Source(file.name, [], not (direction and direction[1]), bool(direction), details={"format": "edge list"})
-    if layout:
-        # A quoted cell may hold line ends, so a byte range could begin inside one.
-        lines = [LineSplit(text)] if '"' in head[comments.end() if comments else 0 :] else line_splits([text])
-        details = {**source.details, **layout.describe()}
-        details |= {"compression": file.compression} if file.compression else {}
-        details |= {"encoding": text.encoding} if text.encoding and not text.encoding.startswith("utf-8") else {}
-        splits = [EdgeSplit(part, layout) for part in lines]
-        source = replace(source, splits=splits, weights=layout.roles.weights, details=details)
-    return source, layout, head
-
-
-def _guess_format(file: File, head: str, options: ReadOptions) -> str:
-    if options.columns and not _SIGNATURES["jsonl"].match(head):
-        return "edges"
-    for format, signature in _SIGNATURES.items():
-        if signature.match(head) and (format != "dimacs" or _has_dimacs_rows(head)):
-            return format
-    if re.match(r"(?i)\s*<(!doctype|html|\?xml)", head):
-        raise InputError(f"{file.name} is a web page or other XML, and not a graph in a format known here")
-    if re.match(r'\s*(\[\s*[\[{]|\{\s*["\r\n])', head) or (file.suffix == ".json" and head.strip()):
-        raise InputError(f"{file.name} is one JSON document; the JSON known here has an edge or a vertex on each line")
-    if file.suffix == ".graph":
-        # People give edge lists this ending too. Theirs has no line for each vertex that a first row would declare.
-        table = [row for _, row in cells.first_rows(head, cells.SPACE)]
-        numbers = all(cell.isdigit() or cells.is_number(cell) for row in table for cell in row)
-        if table and numbers and (len({len(row) for row in table}) > 1 or table[0][0] == str(len(table) - 1)):
-            return "metis"
-    return _SUFFIXES.get(file.suffix) or ("adjacency" if adjacency.lists_neighbors(head) else "edges")
-
-
-def _has_dimacs_rows(head: str) -> bool:
-    return all(re.match(r"\s*($|[c#%]|[pn]\s|[ae]\s+\S+\s)", line) for line in head.split("\n")[:100][:-1]) or bool(
-        re.search(r"^p\s+(sp|edge|col|max|min)\s", head, re.MULTILINE)
-    )
-
-
-def _plan_npy(file: File, options: ReadOptions) -> Source:
-    with file.open() as stream:
-        try:
-            array = np.lib.format.read_array(stream, allow_pickle=False)
-        except (ValueError, MemoryError) as error:
-            raise InputError(f"cannot read {file.name} as a NumPy array: {error}") from None
-    return objects.from_array(array, replace(options, format=None) if options.format == "npy" else options, file.name)
 
 
 def _edge_files(files: list[File], scratch: Scratch) -> list[File]:

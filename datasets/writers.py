@@ -7,7 +7,7 @@ import math
 import os
 import re
 import stat
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -23,6 +23,7 @@ Columns: TypeAlias = Mapping[str, Column]
 FORMULA = re.compile(r"(?!-[0-9]+(\.[0-9]+)?\Z)'*[ ]*[=+\-@\t\r]")
 """Text that a spreadsheet would run, or that looks like such text once guarded. In CSV it gets a leading `'`."""
 
+_MAY_BE_SPECIAL = re.compile(r"""[,;\t\r\n"]|\0(?:[\s\ufeff\0#%'=+@-]|(?<=[\s\ufeff]\0))""")
 _ROWS_AT_A_TIME = 1 << 15
 _DEVICES = ("/dev/stdout", "/dev/stderr", "/dev/null", "/dev/fd/")
 
@@ -144,10 +145,16 @@ def _write_delimited(columns: Columns, stream: IO[bytes], delimiter: str) -> Non
             return text
         return '"' + text.replace('"', '""') + '"'
 
+    def cells(part: Any) -> Iterable[str]:
+        if _numeric(part):
+            return map(repr, part.tolist())
+        if set(map(type, part)) == {str} and not _MAY_BE_SPECIAL.search("\0" + "\0".join(part) + "\0"):
+            return list(part)
+        return map(cell, part)
+
     _write_lines(stream, [delimiter.join(map(cell, columns))])
     for batch in _batches(columns):
-        cells = [map(repr, part.tolist()) if _numeric(part) else map(cell, part) for part in batch]
-        _write_lines(stream, list(map(delimiter.join, zip(*cells, strict=True))))
+        _write_lines(stream, list(map(delimiter.join, zip(*map(cells, batch), strict=True))))
 
 
 def _write_jsonl(columns: Columns, stream: IO[bytes]) -> None:

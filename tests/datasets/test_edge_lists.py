@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from reading import load, save
 
+from pregel.datasets import ReadOptions, plan, without_weights
 from pregel.errors import InputError
 
 PATH = [("a", "b"), ("b", "c")]
@@ -40,6 +41,8 @@ WEIGHTED = [("a", "b", 1.5), ("b", "c", 2.25)]
         ("user_id\tfriend_id\na\tb\nb\tc\n", PATH),
         ('from,to,note\na,b,"two\n# lines"\nb,c,\n', PATH),
         ("a,b,x;y\nb,c,y;z\n", PATH),
+        ("Report, March 2026\n\nx\ty\tkm\na\tb\t1.5\nb\tc\t2.25\n", WEIGHTED),
+        ("http://x/a,1;2 http://x/b,3;4\n", [("http://x/a,1;2", "http://x/b,3;4")]),
         ("a b knows\nb c likes\n", PATH),
         ("a b # the first\nb c\n", PATH),
         ("a\t\tb\nb\tc\n", PATH),
@@ -244,3 +247,14 @@ print(*sorted({"pyarrow", "pandas", "networkx"} & set(sys.modules)))
 """
     output = subprocess.run([sys.executable, "-c", script, tmp_path / "g.txt"], capture_output=True, text=True).stdout
     assert output.split() == [str(edges[:, 1].sum())]
+
+
+def test_gephi_states_the_direction_in_a_column(tmp_path):
+    graph = load(save(tmp_path, "Source,Target,Type,Id,Weight\na,b,Undirected,0,2\n"))
+    assert (graph.edges, graph.source.directed) == ([("a", "b", 2.0)], False)
+
+
+def test_a_gap_in_an_unused_third_column_stops_nothing(tmp_path):
+    source = plan(save(tmp_path, "from,to,since\n1,2,1999\n2,3,\n"), ReadOptions(), lambda: tmp_path)
+    [chunk] = without_weights(source.splits)[0].chunks()
+    assert (chunk.targets.tolist(), chunk.weights) == ([2, 3], None)
