@@ -40,6 +40,7 @@ class DocumentSplit:
     format: str
     options: ReadOptions
     directed: bool
+    weighted: bool
 
     @property
     def size(self) -> int:
@@ -71,7 +72,9 @@ class DocumentSplit:
         for *_, data in graph.edges(data=True):
             others = [value for key, value in data.items() if key.lower() == "weight"]
             data.setdefault("weight", others[0] if others else data.get("value") if self.format == "gml" else default)
-        for split in from_networkx(graph, self.options, self.file.name).splits:
+        if not self.weighted and self.options.weighted is None and _has_weights(graph):
+            raise InputError(f"{self.file.name} states its weights unclearly; --unweighted reads it without them")
+        for split in from_networkx(graph, replace(self.options, weighted=self.weighted), self.file.name).splits:
             yield from split.chunks()
 
     def _parse(self) -> Any:
@@ -92,6 +95,10 @@ class DocumentSplit:
         if None in labels.values() or len(set(map(str, labels.values()))) < len(labels):
             return graph
         return nx.relabel_nodes(graph, labels)
+
+
+def _has_weights(graph: Any) -> bool:
+    return any(isinstance(weight, int | float) for _, _, weight in graph.edges(data="weight"))
 
 
 def _parse_pajek(name: str, text: str) -> Any:
@@ -161,5 +168,5 @@ def plan_document(file: File, format: str, options: ReadOptions) -> Source:
     weights: Weights = "none"
     if (weighted or valued) and options.weighted is not False:
         weights = "named" if weighted or options.weighted else "unnamed"  # GML's `value` may measure anything
-    split = DocumentSplit(text_file, format, replace(options, weighted=weights != "none"), directed)
+    split = DocumentSplit(text_file, format, options, directed, weights != "none")
     return Source(file.name, [split], directed, True, weights, multigraph, {"format": TITLES[format]})

@@ -15,7 +15,7 @@ PLAIN_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,3999}")
 """Text that `str(int(text))` gives back. Python refuses to convert much longer numbers."""
 SURROGATE = re.compile("[\ud800-\udfff]")
 
-_MOST_DIGITS = 18
+_MOST_DIGITS = 19  # from 2**63 on they turn negative, and fail the test for zero padding
 _PIECE_BYTES = 1 << 17  # small enough that every temporary array stays in the cache
 _LAST_DIGITS = np.array([0x0F0F0F0F0F0F0F0F >> 8 * (8 - n) << 8 * (8 - n) for n in range(9)], np.uint64)
 _SMALLEST = np.array([0, 0] + [10**n for n in range(1, _MOST_DIGITS)], np.int64)

@@ -18,7 +18,7 @@ from pregel.datasets.edgelist import EdgeSplit
 from pregel.datasets.files import File, Scratch, expand
 from pregel.datasets.formats import FORMATS, plan_file
 from pregel.datasets.layout import Layout
-from pregel.datasets.source import ReadOptions, Source
+from pregel.datasets.source import ReadOptions, Source, Split
 from pregel.datasets.vertexfile import EdgeHints, vertex_splits
 from pregel.errors import InputError
 
@@ -148,7 +148,7 @@ def _sibling(file: File, suffix: str, given: list[File], scratch: Scratch) -> Fi
         if other is not file and other.name == renamed(file.name):
             return other
     for name in (renamed(file.name), str(Path(renamed(file.name)).with_suffix(""))):
-        if name != file.name and suffix in Path(name).suffixes and os.path.isfile(name):
+        if name != file.name and suffix in Path(name).suffixes and os.path.isfile(os.path.expanduser(name)):
             return expand(name, scratch)[0]
     return None
 

@@ -132,3 +132,11 @@ def test_a_snap_graph_is_downloaded_once_and_only_whole(server, tmp_path, monkey
         with pytest.raises(InputError, match=name):
             load(f"snap:{name}")
     assert os.listdir(tmp_path / "pregel/snap") == ["ego-Facebook.txt.gz"]
+
+
+def test_a_terminal_sees_a_download_progress(server, monkeypatch, capsys):
+    server.files = {"/[g].txt": b"1 2\n"}
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    assert load(f"{server.url}/[g].txt").edges == [(1, 2)]
+    assert "[g].txt" in capsys.readouterr().err
