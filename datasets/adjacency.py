@@ -24,8 +24,7 @@ _HEADER = re.compile("(node|vertex|id|source|user)(id)? (neighbou?rs?|friends|ta
 
 
 @dataclass(frozen=True)
-class AdjacencySplit:
-    lines: LineSplit
+class AdjacencySplit(cells.TextSplit):
     delimiter: str
     inner: str | None
     """What separates the neighbours, where they share the second cell as in `id<TAB>a,b,c`."""
@@ -36,10 +35,6 @@ class AdjacencySplit:
     paired: bool
     """Whether each neighbour is `id:weight`."""
     weighted: bool
-
-    @property
-    def size(self) -> int:
-        return self.lines.size
 
     def chunks(self) -> Iterator[Chunk]:
         return cells.parse_blocks(self.lines, self._read, self.skip)
@@ -129,15 +124,10 @@ def lists_neighbors(head: str) -> bool:
 
 
 @dataclass(frozen=True)
-class GiraphSplit:
+class GiraphSplit(cells.TextSplit):
     """Lines of `[id, value, [[target, weight], ...]]`."""
 
-    lines: LineSplit
     weighted: bool
-
-    @property
-    def size(self) -> int:
-        return self.lines.size
 
     def chunks(self) -> Iterator[Chunk]:
         return cells.parse_blocks(self.lines, self._read)
@@ -178,10 +168,9 @@ def plan_giraph(file: File, head: str, options: ReadOptions) -> Source:
 
 
 @dataclass(frozen=True)
-class MetisSplit:
+class MetisSplit(cells.TextSplit):
     """A whole METIS file: a vertex is known by its line, so the file cannot be cut."""
 
-    lines: LineSplit
     skip: int
     vertex_count: int
     edge_count: int
@@ -190,10 +179,6 @@ class MetisSplit:
     has_weights: bool
     weighted: bool
     both_ways: bool
-
-    @property
-    def size(self) -> int:
-        return self.lines.size
 
     def chunks(self) -> Iterator[Chunk]:
         vertex, listed, loops, balance = -self.skip, 0, 0, 0

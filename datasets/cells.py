@@ -6,6 +6,7 @@ import itertools
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias, TypeVar
 
@@ -46,6 +47,17 @@ class BadRow(Exception):
 
 class OpenQuote(BadRow):
     """The block ends inside a quoted cell, which the next block may close."""
+
+
+@dataclass(frozen=True)
+class TextSplit:
+    """What the splits of all text formats have in common."""
+
+    lines: LineSplit
+
+    @property
+    def size(self) -> int:
+        return self.lines.size
 
 
 def parse_blocks(split: LineSplit, parse: Callable[[bytes], T], skip: int = 0) -> Iterator[T]:

@@ -25,19 +25,14 @@ _NOT_AN_ARC = re.compile(rb"\n(?![ae][ \t])[^\n]+")
 
 
 @dataclass(frozen=True)
-class CountedSplit:
+class CountedSplit(cells.TextSplit):
     """A whole file, so that one that was cut short is noticed."""
 
-    lines: LineSplit
     layout: Layout
     edge_count: int | None
     dimacs: bool = False
     mirror: int = 0
     """If not 0, each edge has a reverse that the file leaves out, with its weight times this."""
-
-    @property
-    def size(self) -> int:
-        return self.lines.size
 
     def chunks(self) -> Iterator[Chunk]:
         count = 0

@@ -16,7 +16,6 @@ import numpy as np
 from pregel.datasets import cells, ids
 from pregel.datasets.cells import SPACE, BadRow, show
 from pregel.datasets.columns import Roles
-from pregel.datasets.files import LineSplit
 from pregel.datasets.layout import Layout, is_saved_comment
 from pregel.datasets.limits import MOST_COLUMNS
 from pregel.datasets.source import Chunk
@@ -27,13 +26,8 @@ _ONLY_WEIGHT = re.compile(r"\{'weight': ([-+.e0-9]+)\}")
 
 
 @dataclass(frozen=True)
-class EdgeSplit:
-    lines: LineSplit
+class EdgeSplit(cells.TextSplit):
     layout: Layout
-
-    @property
-    def size(self) -> int:
-        return self.lines.size
 
     def chunks(self) -> Iterator[Chunk]:
         return cells.parse_blocks(self.lines, lambda block: read_block(block, self.layout), self.layout.skip)
@@ -44,14 +38,13 @@ class EdgeSplit:
 
 
 def read_block(block: bytes, layout: Layout) -> Chunk:
-    chunk = None
-    if not layout.dicts:
-        chunk = _read_integers(block, layout)
-        if chunk is None:
-            tidy = _tidy(block, layout.delimiter)
-            chunk = _read_integers(tidy, layout) if tidy != block else None
-            if chunk is None and len(tidy) >= _WORTH_ARROW:
-                chunk = _read_regular(tidy, layout)
+    plain = _without_dicts(block, layout.delimiter.encode()) if layout.dicts else block
+    chunk = _read_integers(plain, layout)
+    if chunk is None:
+        tidy = _tidy(plain, layout.delimiter)
+        chunk = _read_integers(tidy, layout) if tidy != plain else None
+        if chunk is None and len(tidy) >= _WORTH_ARROW:
+            chunk = _read_regular(tidy, layout)
     return chunk if chunk is not None and _in_range(chunk, layout.vertex_count) else read_rows(block, layout)
 
 
@@ -138,6 +131,15 @@ def _in_range(chunk: Chunk, count: int | None) -> bool:
         isinstance(column, np.ndarray) and column.min(initial=1) >= 1 and column.max(initial=0) <= count
         for column in (chunk.sources, chunk.targets)
     )
+
+
+def _without_dicts(block: bytes, mark: bytes) -> bytes:
+    """The rows with a plain third column if each dict is empty or starts with the weight; else nothing."""
+    block = block.replace(mark + b"{}\n", mark + b"{'weight': 1}\n")
+    start = mark + b"{'weight': "
+    if block.count(b"\n") == block.count(start) == block.count(b"}\n") and b'"' not in block:
+        return block.replace(start, mark).replace(b"}\n", b"\n")
+    return b""
 
 
 def _read_integers(block: bytes, layout: Layout) -> Chunk | None:

@@ -12,19 +12,14 @@ import numpy as np
 from pregel.datasets import cells, ids
 from pregel.datasets.cells import BadRow, show
 from pregel.datasets.columns import choose_roles
-from pregel.datasets.files import File, LineSplit, line_splits
+from pregel.datasets.files import File, line_splits
 from pregel.datasets.source import Chunk, ReadOptions, Source
 
 
 @dataclass(frozen=True)
-class JsonSplit:
-    lines: LineSplit
+class JsonSplit(cells.TextSplit):
     keys: list[str] | None
     """Those of the source, the target and any weight. Without them, each object is a vertex and starts with its id."""
-
-    @property
-    def size(self) -> int:
-        return self.lines.size
 
     def chunks(self) -> Iterator[Chunk]:
         return cells.parse_blocks(self.lines, self._read)

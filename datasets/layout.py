@@ -64,7 +64,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
     if dicts:
         # Rows that were not seen may have weights, and those without weigh 1 as in NetworkX.
         weighted = options.weighted is not False and ("'weight'" in head or len(head) >= 1 << 16)
-        return Layout(delimiter, 3, Roles(0, 1, 2, "named") if weighted else Roles(), dicts=True)
+        return Layout(delimiter, 3, Roles(0, 1, 2, "named") if weighted else Roles(), decimal=".", dicts=True)
     table = [row for row in cells.first_rows(head, delimiter) if not is_saved_comment(row[1])]
     if not table:
         # Reading shows what an open quote, or a line too long for the head, holds.

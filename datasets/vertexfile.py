@@ -51,13 +51,8 @@ class _Table:
 
 
 @dataclass(frozen=True)
-class VertexSplit:
-    lines: LineSplit
+class VertexSplit(cells.TextSplit):
     table: _Table
-
-    @property
-    def size(self) -> int:
-        return self.lines.size
 
     def chunks(self) -> Iterator[Chunk]:
         return cells.parse_blocks(self.lines, self._read, self.table.skip)

@@ -259,3 +259,10 @@ def test_a_gap_in_an_unused_third_column_stops_nothing(tmp_path):
     source = plan(save(tmp_path, "from,to,since\n1,2,1999\n2,3,\n"), ReadOptions(), lambda: tmp_path)
     [chunk] = without_weights(source.splits)[0].chunks()
     assert (chunk.targets.tolist(), chunk.weights) == ([2, 3], None)
+
+
+@pytest.mark.parametrize("last", [{}, {"weight": 0.5}, {"weight": 2, "size": 3}, {"size": 3}])
+def test_a_large_file_of_networkx_dicts(tmp_path, last):
+    graph = nx.DiGraph([(i, i + 1, {"weight": i / 8}) for i in range(6000)] + [(6000, 0, last)])
+    nx.write_edgelist(graph, tmp_path / "g")
+    assert load(tmp_path / "g").edges == list(graph.edges(data="weight", default=1))
