@@ -1,7 +1,11 @@
 import os
+from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 
 import pytest
+
+import pregel
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -18,3 +22,10 @@ def corpus():
     if not os.environ.get("PREGEL_CORPUS"):
         pytest.skip("set PREGEL_CORPUS to the folder of public data sets")
     return Path(os.environ["PREGEL_CORPUS"])
+
+
+@pytest.fixture(scope="module")
+def clusters():
+    """`clusters(n)` is a cluster of n workers that the tests of one file share."""
+    with ExitStack() as stack:
+        yield cache(lambda workers: stack.enter_context(pregel.Cluster(workers)))

@@ -37,7 +37,7 @@ class Scope:
     def bind(self, node: ast.AST, name: str, operand: Operand) -> None:
         """Assign to a local name. Where that happens only once, it can stand for a function or for `self` too."""
         variable, once = self.variables.variable(node), self.variables.assigned_once(node)
-        if once and isinstance(operand, Static) and not isinstance(operand, Stream):
+        if once and isinstance(operand, Static) and (not isinstance(operand, Stream) or self.variables.used_once(node)):
             self._bound[variable] = operand
         elif once and isinstance(node, ast.arg):
             self._bound[variable] = self.b.snapshot(as_value(operand))

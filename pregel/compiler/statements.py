@@ -15,6 +15,7 @@ from pregel.compiler.set_loops import check_set_loop
 from pregel.compiler.source import FunctionNode, place_of, syntax_of
 from pregel.compiler.statics import Operand, Static, World, as_value
 from pregel.compiler.types import FACTORIES
+from pregel.compiler.variables import may_be_lazy
 
 _REWRITES: dict[type, tuple[str, str]] = {
     ast.Try: ("`try`", "test for the case with `if`"),
@@ -113,7 +114,9 @@ class Statements(Expressions):
             case ast.Assign([ast.Name() | ast.Attribute() as target], given) | ast.AnnAssign(
                 target, _, ast.expr() as given
             ):
-                self.store(target, self.operand(given))
+                operand = self.operand(given)
+                lazy = may_be_lazy(given) or not any(isinstance(part, ast.GeneratorExp) for part in ast.walk(given))
+                self.store(target, operand if lazy else as_value(operand))
             case ast.Assign(targets, given):
                 value = b.snapshot(self.value(given))
                 for place in targets:

@@ -85,7 +85,7 @@ class World(Protocol):
 
 def as_value(operand: Operand) -> Value:
     if isinstance(operand, Stream):
-        raise UnsupportedError("an iterator is kept for later or passed on", "wrap it in list(...)")
+        raise UnsupportedError("an iterator is stored, or may be used more than once", "wrap it in list(...)")
     if isinstance(operand, Static):
         raise UnsupportedError(
             f"{operand.name} is used as a value, and kernels cannot hold one",

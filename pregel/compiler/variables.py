@@ -33,6 +33,12 @@ def _definitions(node: ast.AST) -> list[tuple[str, ast.AST]]:
     return [found for child in children for found in _definitions(child)]
 
 
+def may_be_lazy(value: ast.expr) -> bool:
+    """Whether an expression can be an iterator whose variables `Variables` follows to where it is consumed."""
+    called = ast.unparse(value.func) if isinstance(value, ast.Call) else ""
+    return isinstance(value, ast.GeneratorExp) or called in ("range", "zip", "enumerate", "map", "filter", "reversed")
+
+
 class Variables:
     def __init__(self, function: FunctionNode) -> None:
         arguments = function.args
@@ -44,6 +50,9 @@ class Variables:
         self._unsure: set[ast.AST] = set()
         self._loops: list[dict[type, list[Reaching | None]]] = []
         self._inner: set[str] = set()  # names that a comprehension binds here
+        self._repeats: tuple[ast.AST, ...] = ()  # the loops and comprehensions around the code being visited
+        self._repeated_by: dict[ast.AST, tuple[ast.AST, ...] | None] = {}
+        self._deferred = False  # inside a generator that is given a name, and so runs later
         self.has_walrus = any(isinstance(node, ast.NamedExpr) for node in ast.walk(function))
         self._flow: Reaching | None = {name: frozenset([None]) for name, _ in self._own}
         for arg in self.parameters:
@@ -64,8 +73,15 @@ class Variables:
     def assigned_once(self, node: ast.AST) -> bool:
         return self._sizes[self.variable(node)] == 1
 
+    def used_once(self, assignment: ast.AST) -> bool:
+        """Whether what is assigned here is surely used at most once, as an iterator must be."""
+        variable = self.variable(assignment)
+        nests = [nest for node, nest in self._repeated_by.items() if self.variable(node) is variable]
+        return len(nests) <= 2 and len(set(nests)) == 1 and variable not in self.maybe_unset
+
     def _assign(self, name: str, node: ast.AST, surely: bool = True) -> None:
         self.variable(node)
+        self._repeated_by[node] = self._repeats
         self._assignments.add(node)
         if self._flow is not None:
             self._flow = self._flow | {name: frozenset([node]) | (frozenset() if surely else self._flow[name])}
@@ -74,7 +90,8 @@ class Variables:
         """`later` is for a nested function, which sees whatever is assigned by the time it is called."""
         if self._flow is not None and node.id in self._flow:
             reaching = set(self._flow[node.id])
-            if later and node.id not in self._inner:
+            self._repeated_by[node] = None if later else self._repeats
+            if (later or self._deferred) and node.id not in self._inner:
                 reaching |= {assignment for name, assignment in self._own if name == node.id}
             self.variable(node)
             for assignment in reaching:
@@ -89,9 +106,12 @@ class Variables:
                 case ast.Name(name, context):
                     self._use(node) if isinstance(context, ast.Load) else self._assign(name, node)
                 case ast.Assign(targets, value):
-                    self._visit(value, *targets)
+                    self._visit_assigned(value)
+                    self._visit(*targets)
                 case ast.AnnAssign(target, _, given):
-                    self._visit(given, given and target)
+                    if given:
+                        self._visit_assigned(given)
+                        self._visit(target)
                 case ast.AugAssign(target, _, value):
                     if isinstance(target, ast.Name):
                         self._use(target)
@@ -134,8 +154,14 @@ class Variables:
                 case ast.AST():
                     self._visit(*ast.iter_child_nodes(node))
 
+    def _visit_assigned(self, value: ast.expr) -> None:
+        self._deferred = may_be_lazy(value)
+        self._visit(value)
+        self._deferred = False
+
     def _loop(self, node: ast.For | ast.While) -> None:
         self._visit(getattr(node, "iter", None))
+        self._repeats += (node,)
         self._loops.append(exits := {ast.Break: [], ast.Continue: []})
         for _ in range(2):  # the second time round sees what the first assigned
             self._visit(getattr(node, "test", None))
@@ -143,15 +169,19 @@ class Variables:
             self._visit(getattr(node, "target", None), *node.body)
             self._flow = _merged(top, self._flow, *exits[ast.Continue])
         self._loops.pop()
+        self._repeats = self._repeats[:-1]
         if isinstance(node, ast.While) and isinstance(node.test, ast.Constant) and node.test.value:
             self._flow = None
         self._visit(*node.orelse)
         self._flow = _merged(self._flow, *exits[ast.Break])
 
     def _comprehension(self, node: _COMPREHENSIONS) -> None:
+        deferred, self._deferred = self._deferred, False
         self._visit(node.generators[0].iter)
+        self._deferred = deferred
         if self._flow is None:
             return
+        self._repeats += (node,)
         names = {name for clause in node.generators for name, _ in _definitions(clause.target)}
         outer, inner = self._flow, self._inner
         self._flow, self._inner = outer | {name: frozenset([None]) for name in names}, inner | names
@@ -160,7 +190,7 @@ class Variables:
                 self._visit(clause.iter if number else None, clause.target, *clause.ifs)
             self._visit(*((node.key, node.value) if isinstance(node, ast.DictComp) else (node.elt,)))
         self._flow = {name: outer[name] if name in names else self._flow[name] for name in outer}
-        self._inner = inner
+        self._inner, self._repeats = inner, self._repeats[:-1]
 
 
 @lru_cache(1024)
