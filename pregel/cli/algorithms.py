@@ -12,6 +12,7 @@ from pregel.model.anatomy import Anatomy
 
 Run = dict[str, Any]
 ProgramName = Annotated[str, Argument(metavar="FILE.py:Class", help="Your Vertex or PartitionProgram class.")]
+Source = Annotated[str, Option(metavar="ID", help="The vertex to start from.")]
 Params = Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A Python literal, or else text. Repeatable.")]
 
 
@@ -29,6 +30,60 @@ def pagerank(
     return algorithms.pagerank(graph, damping, tolerance, iterations, personalize, **run)
 
 
+def label_propagation(
+    graph: pregel.Graph,
+    run: Run,
+    seeds: Annotated[str | None, Option(metavar="FILE", help="Spread these known labels: rows of id, label.")] = None,
+    synchronous: Annotated[bool, Option("--synchronous", help="Follow the rule of LDBC Graphalytics.")] = False,
+    iterations: Annotated[int | None, Option(help="How many rounds --synchronous makes.")] = None,
+) -> pregel.Result:
+    """Find communities, or spread known labels."""
+    return algorithms.label_propagation(graph, seeds, synchronous, iterations, **run)
+
+
+def friends_of_friends(
+    graph: pregel.Graph,
+    run: Run,
+    per_vertex: Annotated[int, Option(min=1, help="How many candidates to keep for each vertex.")] = 10,
+    score: Annotated[str, Option(metavar="mutual|jaccard|adamic-adar", help="How to rank candidates.")] = "mutual",
+    only: Annotated[str | None, Option(metavar="FILE", help="Only for the vertices that this file lists.")] = None,
+    max_degree: Annotated[
+        int | None, Option(min=1, help="Leave out mutual friends with more friends than this. Faster, but not exact.")
+    ] = None,
+) -> pregel.Result:
+    """Suggest new friends for each vertex."""
+    return algorithms.friends_of_friends(graph, per_vertex, score, only, max_degree, **run)
+
+
+def components(
+    graph: pregel.Graph,
+    run: Run,
+    strong: Annotated[bool, Option("--strong", help="Members must reach each other along directed edges.")] = False,
+) -> pregel.Result:
+    """Find connected components, each named by its smallest id."""
+    return algorithms.components(graph, strong, **run)
+
+
+def bfs(graph: pregel.Graph, run: Run, source: Source) -> pregel.Result:
+    """Count the edges from a source to every vertex."""
+    return algorithms.bfs(graph, source, **run)
+
+
+def shortest_paths(graph: pregel.Graph, run: Run, source: Source) -> pregel.Result:
+    """Find the lightest path from a source to every vertex."""
+    return algorithms.shortest_paths(graph, source, **run)
+
+
+def triangles(graph: pregel.Graph, run: Run) -> pregel.Result:
+    """Count each vertex's triangles, and its local clustering."""
+    return algorithms.triangles(graph, **run)
+
+
+def k_core(graph: pregel.Graph, run: Run) -> pregel.Result:
+    """Find each vertex's core number."""
+    return algorithms.k_core(graph, **run)
+
+
 def user_program(program: str, param: list[str] | None) -> tuple[Any, dict[str, Any]]:
     """The class and its parameters. One that names a single vertex stays text, so that `007` is not 7."""
     cls = load_class(program, pregel.Vertex, pregel.PartitionProgram)
@@ -42,4 +97,14 @@ def run_class(graph: pregel.Graph, run: Run, program: ProgramName, param: Params
     return pregel.run(cls, graph, params, **run)
 
 
-ALGORITHMS: dict[str, Algorithm] = {"pagerank": pagerank, "run": run_class}
+ALGORITHMS: dict[str, Algorithm] = {
+    "pagerank": pagerank,
+    "label-propagation": label_propagation,
+    "friends-of-friends": friends_of_friends,
+    "components": components,
+    "bfs": bfs,
+    "shortest-paths": shortest_paths,
+    "triangles": triangles,
+    "k-core": k_core,
+    "run": run_class,
+}

@@ -1,0 +1,35 @@
+"""Breadth-first search: the fewest edges from a source to every vertex.
+
+The frontier moves one edge in each superstep, so a vertex's distance is the superstep in which it first hears anything.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pregel
+
+
+class BreadthFirst(pregel.Vertex):
+    source: pregel.Id
+
+    value: int | None = None
+    parent: pregel.Id | None = None
+
+    def compute(self, messages: Sequence[pregel.Id]) -> None:
+        if self.value is None and (messages or self.id == self.source):
+            self.value = self.superstep
+            if messages:
+                self.parent = messages[0]  # messages come in the order of their senders' ids
+            self.send_to_neighbors(self.id)
+        self.vote_to_halt()
+
+
+def bfs(graph: Any, source: pregel.Id, **options: Any) -> pregel.Result:
+    """Each vertex's `distance` in edges and its `parent` on the way from `source`; `None` where it is not reached.
+
+    Of several possible parents it is the one with the smallest id. `options` are those of `pregel.run`.
+    """
+    if source is None:
+        raise pregel.InputError("source must be the id of a vertex, not None")
+    result = pregel.run(BreadthFirst, pregel.Graph(graph).unweighted(), {"source": source}, initial={}, **options)
+    return result.select(distance="value", parent="parent")

@@ -1,0 +1,131 @@
+"""Communities by label propagation: each vertex takes the label that most of its neighbours have.
+
+If all did so at once, two neighbours would swap labels for ever. So a vertex that wants to change does it only half
+the time. That settles most graphs quickly, but not all, so later on it must outbid every neighbour who wants to change
+too. Then no two neighbours change together, every change adds to the weight of the edges within communities, and the
+run must end.
+"""
+
+import os
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pregel
+from pregel.algorithms.direction import ignore_direction_unless_asked
+from pregel.algorithms.seeded_labels import refuse_negative_weights, spread_seeds
+
+BIDDING_FROM = 100
+ROUNDING = 1e-12
+
+
+class Communities(pregel.Vertex):
+    """For an undirected graph. Edges vote by their weight, and self-loops not at all."""
+
+    bid = 0.0
+    equal_votes = True
+    aggregators = {"unsettled": pregel.Any(), "negative": pregel.Any()}
+
+    def compute(self, messages: Sequence[tuple[pregel.Id, float]]) -> None:
+        if self.superstep == 0:
+            links = self.links()
+            self.equal_votes = all(end != self.id and weight == links[0][1] for end, weight in links)
+            self.aggregate("negative", any(weight < 0 for _, weight in links))
+            self.value = self.id
+            self.tell((self.id, float(len(links))))
+            return
+        if self.superstep == 1:
+            # Starting from the neighbour of lowest degree keeps a hub's label from flooding the graph.
+            self.value = min(messages, key=lambda message: message[1], default=(self.id, 0.0))[0]
+        elif self.equal_votes and 2 * sum(label == self.value for label, _ in messages) >= len(messages):
+            self.bid = 0.0  # the usual case, and much cheaper than a full count
+        else:
+            self.reconsider(messages)
+        self.tell((self.value, self.bid))
+
+    def reconsider(self, messages: Sequence[tuple[pregel.Id, float]]) -> None:
+        votes: dict[pregel.Id, float] = defaultdict(float)
+        for (end, weight), (label, _) in zip(self.links(), messages, strict=True):  # both are in id order
+            votes[label] += 0.0 if end == self.id else weight
+        most, last_bid, self.bid = max(votes.values()), self.bid, 0.0
+        if votes[self.value] >= most * (1 - ROUNDING):
+            return
+        self.aggregate("unsettled", True)
+        if self.random.random() < 0.5 if self.superstep < BIDDING_FROM else self.outbids(last_bid, messages):
+            self.value = self.random.choice([label for label, weight in votes.items() if weight == most])
+        else:
+            self.bid = 1 + self.random.random()
+
+    def outbids(self, mine: float, messages: Sequence[tuple[pregel.Id, float]]) -> bool:
+        return all(bid < mine or end == self.id for (end, _), (_, bid) in zip(self.links(), messages, strict=True))
+
+    def links(self) -> Sequence[tuple[pregel.Id, float]]:
+        return self.edges
+
+    def tell(self, message: tuple[pregel.Id, float]) -> None:
+        self.send_to_neighbors(message)
+
+    @classmethod
+    def before_superstep(cls, master: pregel.Master) -> None:
+        refuse_negative_weights(master)
+        if master.superstep > 2 and not master.aggregated("unsettled"):
+            master.halt()
+
+
+class DirectedCommunities(Communities):
+    """Edges in both directions vote, so a mutual neighbour counts twice."""
+
+    def links(self) -> Sequence[tuple[pregel.Id, float]]:
+        return sorted([(end, weight) for end, weight in self.edges] + [(end, weight) for end, weight in self.in_edges])
+
+    def tell(self, message: tuple[pregel.Id, float]) -> None:
+        self.send_to_neighbors(message)
+        self.send_to_in_neighbors(message)
+
+
+class SynchronousLabels(pregel.Vertex):
+    """The rule of LDBC Graphalytics: all change at once, a fixed number of times, and the smallest label wins a tie."""
+
+    iterations = 10
+    directed = False
+
+    def compute(self, messages: Sequence[pregel.Id]) -> None:
+        votes = Counter(messages)
+        self.value = min(votes, key=lambda label: (-votes[label], label), default=self.id)
+        if self.superstep < self.iterations:
+            self.send_to_neighbors(self.value)
+            if self.directed:
+                self.send_to_in_neighbors(self.value)
+        self.vote_to_halt()
+
+
+def label_propagation(
+    graph: Any,
+    seeds: Mapping[pregel.Id, Any] | str | os.PathLike[str] | None = None,
+    synchronous: bool = False,
+    iterations: int | None = None,
+    directed: bool | None = None,
+    **options: Any,
+) -> pregel.Result:
+    """Each vertex's `label`. By default that is its community, named by the id of some vertex.
+
+    seeds: known labels by id, or a file of them. They spread instead, and each `label` comes with a `confidence`.
+    synchronous: follow the rule of LDBC Graphalytics instead, for so many `iterations`.
+    Weights count only if the input calls them weights. `options` are those of `pregel.run`.
+    """
+    if synchronous and seeds is not None:
+        raise pregel.InputError("give seeds or --synchronous, not both")
+    if synchronous != (iterations is not None):
+        raise pregel.InputError("--synchronous and --iterations go together; the other rules run until they settle")
+    if iterations is not None and iterations < 0:
+        raise pregel.InputError(f"iterations must be 0 or more, not {iterations}")
+    graph, directed = ignore_direction_unless_asked(graph, directed)
+    graph = graph.unweighted(keep_named=True)
+    if seeds is not None:
+        return spread_seeds(graph, seeds, directed, **options)
+    if synchronous:
+        params = {"iterations": iterations, "directed": directed}
+        result = pregel.run(SynchronousLabels, graph.simple(), params, initial={}, **options)
+    else:
+        result = pregel.run(DirectedCommunities if directed else Communities, graph, initial={}, **options)
+    return result.select(label="value")

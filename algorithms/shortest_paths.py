@@ -1,0 +1,75 @@
+"""Shortest paths from one source by Bellman and Ford's method, which allows negative weights.
+
+A vertex that is offered a shorter path takes it, and makes offers to its neighbours. With a negative cycle that never
+ends, and waiting for a path of as many edges as there are vertices would take far too long. So an offer names a
+landmark, the vertex that its path was at after 1, 2, 4, 8... edges (Brent's way to find a cycle). A landmark that is
+offered a shorter path through itself is on a negative cycle.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import pregel
+
+ROUNDING = 1e-14
+
+
+class Offer(NamedTuple):
+    distance: float
+    sender: pregel.Id
+    landmark: pregel.Id
+    noise: float
+    """Zero until the path takes a negative edge. Adding 0.1 and taking it away again must not pass for a gain."""
+
+
+class ShortestPaths(pregel.Vertex):
+    source: pregel.Id
+
+    value = math.inf
+    parent: pregel.Id | None = None
+    combiner = min
+    aggregators = {"cycle": pregel.Any()}
+
+    def compute(self, messages: Sequence[Offer]) -> None:
+        if self.superstep == 0 and self.id == self.source:
+            self.value = 0.0
+            self.make_offers(self.id, 0.0)
+        for offer in messages:
+            if offer.distance + offer.noise < self.value:
+                self.value, self.parent = offer.distance, offer.sender
+                if offer.landmark == self.id or self.id == self.source or self.superstep >= self.num_vertices:
+                    self.aggregate("cycle", True)
+                power_of_two = self.superstep & (self.superstep - 1) == 0
+                self.make_offers(self.id if power_of_two else offer.landmark, offer.noise)
+        self.vote_to_halt()
+
+    def make_offers(self, landmark: pregel.Id, noise: float) -> None:
+        for target, weight in self.edges:
+            added = ROUNDING * (abs(self.value) - weight) if weight < 0 else 0.0
+            self.send(target, Offer(self.value + weight, self.id, landmark, max(noise, added)))
+
+    @classmethod
+    def before_superstep(cls, master: pregel.Master) -> None:
+        if master.aggregated("cycle"):
+            raise pregel.InputError(
+                f"there are no shortest paths from {cls.source!r}, because it reaches a negative cycle "
+                "(in an undirected graph, every negative edge is one)"
+            )
+
+
+def shortest_paths(graph: Any, source: pregel.Id, **options: Any) -> pregel.Result:
+    """Each vertex's `distance` and its `parent` on the way from `source`; `None` where it is not reached.
+
+    A negative cycle that the source reaches is an `InputError`. `options` are those of `pregel.run`.
+    """
+    if source is None:
+        raise pregel.InputError("source must be the id of a vertex, not None")
+    result = pregel.run(ShortestPaths, graph, {"source": source}, initial={}, **options)
+    distances = result.array("value")
+    unreached = distances == math.inf
+    if unreached.any():
+        distances = np.where(unreached, np.array(None), distances)
+    return result.select(distance=distances, parent="parent")
