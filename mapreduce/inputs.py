@@ -5,13 +5,15 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, Protocol
 
 from pregel.datasets.files import File, LineSplit, expand, line_splits
 from pregel.errors import InputError
-from pregel.mapreduce.records import BLOCK_BYTES, Piece, Scratch, Spooled, record_blocks, thaw
+from pregel.mapreduce.lineage import Reuse
+from pregel.mapreduce.records import BLOCK_BYTES, Scratch, Spooled, record_blocks, thaw
 from pregel.mapreduce.result import Result
 from pregel.mapreduce.task import Attempt, Pair, Task
 from pregel.memory import SpillFile
@@ -87,9 +89,14 @@ class PartSplit:
     """What one task of an earlier job left in a worker's scratch folder."""
 
     label: str | None
-    name: str
+    job: str
     writer: str
-    """The job whose codec reads it."""
+    """The id of the job, whose codec reads it."""
+    number: int
+
+    @property
+    def name(self) -> str:
+        return f"part {self.number} from {self.job}"
 
     def batches(self, attempt: Attempt, codecs: Mapping[str, Bundle[Any]]) -> Iterator[Batch]:
         return _unpack(chain.from_iterable(map(attempt.scratch.blocks, attempt.task.pieces)), codecs[self.writer])
@@ -137,28 +144,25 @@ def resolve(inputs: Any, owner: object, label: str | None = None) -> list[tuple[
     return []
 
 
-def map_tasks(
+def map_inputs(
     inputs: Sequence[tuple[str | None, Input]],
     codec: Bundle[Any],
     split_bytes: int | None,
     encoding: str | None,
-) -> list[Task]:
-    """The tasks, in the order of the input. Nothing here depends on the workers."""
+) -> list[Task | Reuse]:
+    """What `tasks_of` makes tasks from, in the order of the input. Nothing here depends on the workers."""
     files = [given for _, given in inputs if isinstance(given, File)]
     text_bytes = split_bytes or default_split_bytes(sum(LineSplit(file).size for file in files))
-    found: list[tuple[int, Sequence[Piece], Split]] = []
+    found: list[Task | Reuse] = []
     for label, given in inputs:
         if isinstance(given, File):
             splits = line_splits([given.as_text(encoding)], text_bytes)
-            found += [(split.size, (), TextSplit(label, split)) for split in splits]
+            found += [Task("map", 0, split.size, (), TextSplit(label, split)) for split in splits]
         elif isinstance(given, Result):
-            for number, part in enumerate(given.parts):
-                if part.weight:
-                    split = PartSplit(label, f"part {number} from {given.stats.job}", given.id)
-                    found.append((part.weight, [*part.ordered, *part.rest], split))
+            found.append(Reuse(given.recipe, partial(PartSplit, label, given.stats.job, given.recipe.id)))
         else:
-            found += [(size, (), split) for size, split in _spool(label, given, codec, split_bytes)]
-    return [Task("map", index, *details) for index, details in enumerate(found)]
+            found += [Task("map", 0, size, (), split) for size, split in _spool(label, given, codec, split_bytes)]
+    return found
 
 
 def _spool(

@@ -7,24 +7,28 @@ import weakref
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
-from pregel.errors import InputError, PregelError, ProgramError, WorkerError, WorkerLostError
+from pregel.errors import InputError, PregelError, ProgramError, WorkerLostError
 from pregel.mapreduce import worker
-from pregel.mapreduce.inputs import default_partitions, map_tasks, resolve
+from pregel.mapreduce.inputs import default_partitions, map_inputs, resolve
 from pregel.mapreduce.job import Job, JobLike, check_job, check_params, class_of, parameters
+from pregel.mapreduce.lineage import Recipe, Reuse, ScratchLostError, tasks_of, to_remake
 from pregel.mapreduce.output import OutputFolder
 from pregel.mapreduce.perform import Code, JobProgram
+from pregel.mapreduce.phases import Execution
 from pregel.mapreduce.records import Piece, Spooled
 from pregel.mapreduce.result import Result, Stats
-from pregel.mapreduce.schedule import MOST_DEATHS, Scheduler
-from pregel.mapreduce.task import Outcome, Plan, Program, Task
+from pregel.mapreduce.schedule import MOST_DEATHS
+from pregel.mapreduce.task import Plan, Program, Task
 from pregel.memory import SpillFile, budget
 from pregel.progress import Progress, ignore
 from pregel.transport import Bundle, Group, usable_cores
 
 Location = str | os.PathLike[str]
+T = TypeVar("T")
 
 
 class Pipeline:
@@ -117,18 +121,18 @@ class Pipeline:
         started, id = time.perf_counter(), new_id()
         setting = {name: params.get(name, getattr(job, name)) for name in parameters(Job)}
         found = resolve(inputs, self)
-        earlier = {given.id: given.codec for _, given in found if isinstance(given, Result)}
+        earlier = {given.recipe.id: given.codec for _, given in found if isinstance(given, Result)}
         code: Code = Bundle((job, params, [cls for codec in earlier.values() for cls in codec.classes]))
-        tasks = map_tasks(found, code, setting["split_bytes"], setting["encoding"])
-        partitions = setting["partitions"] or default_partitions(sum(task.size for task in tasks))
+        maps = map_inputs(found, code, setting["split_bytes"], setting["encoding"])
+        partitions = setting["partitions"] or default_partitions(sum(task.size for task in tasks_of(maps)))
         program = JobProgram(class_of(job).__name__, setting["backups"], {**earlier, id: code})
-        return self.execute(id, program, tasks, partitions if job.reducer else 0, output, code, started)
+        return self.execute(id, program, maps, partitions if job.reducer else 0, output, code, started)
 
     def execute(
         self,
         id: str,
         program: Program,
-        maps: Sequence[Task],
+        maps: Sequence[Task | Reuse],
         partitions: int,
         output: OutputFolder | None,
         codec: Bundle[Any],
@@ -138,86 +142,105 @@ class Pipeline:
         if self.closed:
             raise InputError("this pipeline is closed; run its jobs inside the `with` block")
         # Even a small first job gets a few workers: those that follow it may be larger.
-        self._group = self._group or Group(min(usable_cores(), max(len(maps), partitions, 4)))
-        plan = Plan(id, program, partitions, budget(self._memory, self.group.size), output)
-        tally, counters = Counter[str](), Counter[str]()
+        self._group = self._group or Group(min(usable_cores(), max(len(tasks_of(maps)), partitions, 4)))
         self._progress(
             {"event": "running", "program": program.name, "mode": "interpreted", "workers": self.group.workers}
         )
-        self._folders.add(plan.result_folder)
+        recipe = Recipe(id, program, maps, partitions)
+        given = [piece for task in maps if isinstance(task, Task) for piece in task.pieces]
         if output:
             output.create()
         try:
-            outcomes = self._phase(plan, maps, tally, counters)
-            if partitions:
-                outcomes = self._phase(plan, _reduce_tasks(outcomes, partitions), tally, counters)
+            done = self._despite_losses(partial(self._make, recipe, output, Counter()), recipe.parents, given)
             if output:
-                output.commit([outcome.attempt for outcome in outcomes])
+                output.commit([outcome.attempt for outcome in done.last_phase])
         except BaseException:
-            self._unused += [plan.shuffle_folder, plan.result_folder]
             if output:
                 output.abort()
             raise
-        self._unused.append(plan.shuffle_folder)
-        self._sweep()
-        seconds, counters = time.perf_counter() - started, Counter(dict(sorted(counters.items(), key=str)))
-        stats = Stats(program.name, self.group.workers, seconds, len(maps), partitions, counters=counters, **tally)
+        stats = done.stats(time.perf_counter() - started)
         self.history.append(stats)
-        parts: list[Any] = [] if output else [outcome.product for outcome in outcomes]
-        result = Result(id, stats, parts, codec, self, output.name if output else None)
-        weakref.finalize(result, self._unused.append, plan.result_folder)
+        self._progress({"event": "job", **vars(stats)})
+        result = Result(recipe, stats, done.notes, codec, self, output.name if output else None)
+        weakref.finalize(result, _release, recipe, self._unused)
         return result
 
-    def _phase(self, plan: Plan, tasks: Sequence[Task], tally: Counter[str], counters: Counter[str]) -> list[Outcome]:
-        scheduler = Scheduler(tasks, self.group.size, plan.shuffle_folder, plan.program.backups)
+    def _make(self, recipe: Recipe, output: OutputFolder | None, tally: Counter[str]) -> Execution:
+        plan = Plan(recipe.id, recipe.program, recipe.partitions, budget(self._memory, self.group.size), output)
+        execution = Execution(self.group, plan, self._progress, tally)
+        self._folders.add(plan.result_folder)
+        try:
+            execution.run(tasks_of(recipe.inputs))
+        except BaseException:
+            self._unused += [plan.shuffle_folder, plan.result_folder]
+            raise
+        self._unused += [plan.shuffle_folder, *([recipe.folder] if recipe.folder else [])]
+        parts: list[Any] = [] if output else [outcome.product for outcome in execution.last_phase]
+        recipe.parts, recipe.folder = parts, plan.result_folder
+        self._sweep()
+        return execution
 
-        def listen(rank: int, report: Any) -> Any:
-            if isinstance(report, worker.Broken):
-                raise WorkerError(f"worker {rank} could not move records: {report.reason}")
-            order = scheduler.order(rank, report, time.monotonic())
-            if isinstance(report, Outcome):
-                counts = {"done": len(scheduler.committed), "total": len(tasks)}
-                self._progress({"event": "tasks", "job": plan.program.name, "phase": tasks[0].kind, **counts})
-            return order
+    def _despite_losses(self, action: Callable[[], T], needed: set[Recipe], given: Sequence[Piece] = ()) -> T:
+        """If scratch files turn out to be gone, make what is lost of the `needed` results again, and start over.
 
-        def watch(lost: dict[int, str]) -> None:
-            if scheduler.overdue(lost, time.monotonic()):
-                raise WorkerLostError(lost[min(lost)] if lost else "a task was outrun by its backup")
-
-        while not scheduler.over:
-            try:
-                self.group.call(worker.work, plan, listener=listen, watch=watch)
-            except WorkerLostError as error:
-                if not scheduler.over:
-                    scheduler.restart(str(error))
-        if scheduler.error:
-            raise scheduler.error
-        outcomes = [scheduler.committed[task.index] for task in tasks]
-        tally.update(scheduler.tally)
-        for outcome in outcomes:
-            tally.update(outcome.tally)
-            counters.update(outcome.counters)
-        return outcomes
-
-    def fetch(self, pieces: Sequence[Piece]) -> list[Spooled]:
-        """Copy pieces from the workers to the caller's disk."""
-        deaths = 0
+        There is no recipe for the pieces that are `given`, so their loss is for the caller to mend.
+        """
+        losses = 0
         while True:
-            file = SpillFile(Path(tempfile.gettempdir()))
-            copies = [Spooled(file) for _ in pieces]
             try:
-                self.group.call(worker.deliver, pieces, listener=lambda _, sent: copies[sent[0]].add(sent[1]))  # noqa: B023
-                return copies
-            except WorkerLostError:
-                deaths += 1
-                if deaths == MOST_DEATHS:
+                if losses:
+                    self._remake(needed)
+                return action()
+            except ScratchLostError as error:
+                losses += 1
+                if losses == MOST_DEATHS:
+                    raise ScratchLostError(f"gave up after {losses} losses of files; last, {error}") from None
+                self._progress({"event": "failure", "reason": str(error)})
+                if self._lacks(given):
                     raise
+
+    def _lacks(self, pieces: Sequence[Piece]) -> bool:
+        return any(self.insist(self.group.call, worker.lacks, pieces))
+
+    def _remake(self, needed: set[Recipe]) -> None:
+        self._sweep()
+        lost = to_remake(needed, lambda recipe: self._lacks(recipe.pieces))
+        readers = Counter(parent for recipe in lost for parent in recipe.parents)
+        for recipe in lost:
+            self._make(recipe, None, Counter())
+            readers.subtract(recipe.parents)
+            self._unused += [parent.folder for parent in recipe.parents if not parent.wanted and not readers[parent]]
+
+    def reserve_folder(self) -> str:
+        """The name of a folder in the workers' scratch space, which goes when the pipeline closes."""
+        self._folders.add(name := new_id())
+        return name
+
+    def insist(self, action: Callable[..., T], *arguments: Any) -> T:
+        """Do something that can be done again if a worker dies."""
+        for _ in range(MOST_DEATHS - 1):
+            try:
+                return action(*arguments)
+            except WorkerLostError as error:
+                self._progress({"event": "failure", "reason": str(error)})
+        return action(*arguments)
+
+    def fetch(self, recipe: Recipe) -> list[Spooled]:
+        """Copy a result's pieces from the workers to the caller's disk."""
+
+        def copy() -> list[Spooled]:
+            file = SpillFile(Path(tempfile.gettempdir()))
+            copies = [Spooled(file) for _ in recipe.pieces]
+            self.group.call(worker.deliver, recipe.pieces, listener=lambda _, sent: copies[sent[0]].add(sent[1]))
+            return copies
+
+        return self._despite_losses(partial(self.insist, copy), {recipe})
 
     def _sweep(self) -> None:
         """Free the disk space of finished shuffles and of results that nothing refers to. A failure can wait."""
         folders = self._unused.copy()
         with suppress(PregelError):
-            self.group.call(worker.discard, folders)
+            self.insist(self.group.call, worker.discard, folders)
             self._folders.difference_update(folders)
             del self._unused[: len(folders)]
 
@@ -226,14 +249,9 @@ def new_id() -> str:
     return f"job-{os.urandom(6).hex()}"
 
 
-def _reduce_tasks(maps: Sequence[Outcome], partitions: int) -> list[Task]:
-    """Each partition's runs, in the order of the input, which is then the order of a key's values."""
-    pieces: list[list[Piece]] = [[] for _ in range(partitions)]
-    for outcome in maps:
-        assert isinstance(outcome.product, Mapping)
-        for partition, runs in outcome.product.items():
-            pieces[partition] += runs
-    return [Task("reduce", index, sum(run.length for run in runs), runs) for index, runs in enumerate(pieces)]
+def _release(recipe: Recipe, unused: list[str]) -> None:
+    recipe.wanted = False
+    unused.append(recipe.folder)
 
 
 def run(

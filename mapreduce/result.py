@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Any, Protocol
 
 from pregel.errors import InputError
+from pregel.mapreduce.lineage import Recipe
 from pregel.mapreduce.merge import comparable, merge
-from pregel.mapreduce.records import Columns, Piece, Spooled, thaw
-from pregel.mapreduce.task import Pair, Part
+from pregel.mapreduce.records import Columns, Spooled, thaw
+from pregel.mapreduce.task import Pair
 from pregel.transport import Bundle
 
 
@@ -41,6 +42,10 @@ class Stats:
     backups: int = 0
     restarts: int = 0
     counters: Counter[str] = field(default_factory=Counter)
+    compute_seconds: Sequence[float] = ()
+    """By worker, the time spent in tasks."""
+    memory: Sequence[int] = ()
+    """By worker, the most resident bytes at the end of a task; 0 for one that had none."""
 
 
 class Holder(Protocol):
@@ -48,7 +53,7 @@ class Holder(Protocol):
 
     closed: bool
 
-    def fetch(self, pieces: Sequence[Piece]) -> list[Spooled]: ...
+    def fetch(self, recipe: Recipe) -> list[Spooled]: ...
 
 
 class Result:
@@ -59,15 +64,21 @@ class Result:
     """
 
     def __init__(
-        self, id: str, stats: Stats, parts: Sequence[Part], codec: Bundle[Any], holder: Holder, output: str | None
+        self,
+        recipe: Recipe,
+        stats: Stats,
+        notes: Sequence[bytes],
+        codec: Bundle[Any],
+        holder: Holder,
+        output: str | None,
     ) -> None:
-        self.id = id
+        self.recipe = recipe
         self.stats = stats
         self.history = [stats]
         """The statistics of each job of the chain that ended in this one."""
         self.output = output
         """The folder that holds the records, if one was asked for."""
-        self.parts = parts
+        self.notes = notes
         self.codec = codec
         self._holder = holder
         self._blocks: list[Spooled] | None = None
@@ -79,7 +90,7 @@ class Result:
     @property
     def sorted_by_key(self) -> bool:
         """Whether the pairs are known to come in the order of their own keys."""
-        return all(part.keys_kept for part in self.parts)
+        return all(part.keys_kept for part in self.recipe.parts)
 
     def __len__(self) -> int:
         return self.stats.records_written
@@ -88,8 +99,8 @@ class Result:
         return f"<Result of {self.stats.job}: {len(self):,} records{f' in {self.output}' if self.output else ''}>"
 
     def __iter__(self) -> Iterator[Pair]:
-        ordered = [piece for part in self.parts for piece in part.ordered]
         runs = [map(self.codec.loads, blocks) for blocks in self._fetched()]
+        ordered = self._ordered
         merged = (list(zip(*rows, strict=True)) for rows in merge(runs[: len(ordered)], comparable(ordered)))
         return chain.from_iterable(map(self._pairs, chain(merged, *runs[len(ordered) :])))
 
@@ -108,8 +119,8 @@ class Result:
         if self._blocks is None:
             if self._holder.closed:
                 raise InputError("this result's pipeline is closed; read it, or call keep(), inside the `with` block")
-            pieces = [piece for part in self.parts for piece in part.ordered]
-            self._blocks = self._holder.fetch(pieces + [piece for part in self.parts for piece in part.rest])
+            self._blocks = self._holder.fetch(self.recipe)
+            self._ordered = [piece for part in self.recipe.parts for piece in part.ordered]
         return self._blocks
 
     def _pairs(self, columns: Columns) -> Iterator[Pair]:

@@ -1,5 +1,6 @@
 """What the scheduler hands to a worker, and what comes back."""
 
+import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -35,14 +36,15 @@ class Plan:
     """0 for a job without a reduce phase."""
     memory: int
     output: OutputFolder | None
+    folder: str = field(default_factory=lambda: os.urandom(6).hex())
 
     @property
     def shuffle_folder(self) -> str:
-        return f"{self.id}-shuffle"
+        return f"{self.folder}-shuffle"
 
     @property
     def result_folder(self) -> str:
-        return f"{self.id}-result"
+        return f"{self.folder}-result"
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Attempt:
     name: str
     scratch: Scratch
     counters: Counter[str] = field(default_factory=Counter)
+    notes: list[bytes] = field(default_factory=list)
+    """For the caller. Like counters, they count only if the attempt is committed."""
 
     @property
     def memory(self) -> int:
@@ -91,6 +95,11 @@ class Outcome:
     """Sorted runs by partition, output records, or nothing if the output went to a folder."""
     tally: Counter[str]
     counters: Counter[str]
+    notes: Sequence[bytes] = ()
+    worker: int = 0
+    seconds: float = 0.0
+    memory: int = 0
+    """The worker's resident bytes when it was done."""
 
 
 class Program(Protocol):

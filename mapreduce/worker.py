@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pregel.errors import PregelError, WorkerError
+from pregel.mapreduce.lineage import ScratchLostError
 from pregel.mapreduce.records import Piece, Scratch
 from pregel.mapreduce.schedule import Report, Run, Transfer
 from pregel.mapreduce.task import Attempt, Outcome, Plan
@@ -24,7 +25,7 @@ _LONGEST_PAUSE = 0.05
 class Broken(NamedTuple):
     """A busy worker failed in a transfer, which its peers cannot finish without it."""
 
-    reason: str
+    error: WorkerError
 
 
 def work(comm: Comm, plan: Plan) -> None:
@@ -45,13 +46,27 @@ def work(comm: Comm, plan: Plan) -> None:
 
 def _perform(comm: Comm, plan: Plan, order: Run) -> Report:
     attempt = Attempt(plan, order.task, order.attempt, Scratch(comm.folder, comm.rank))
+    started = time.perf_counter()
     try:
+        _require(comm, order.task.pieces)
         product = plan.program.perform(attempt)
     except PregelError as error:
         return error
     except OSError as error:
         return WorkerError(f"{order.task} failed: {error}")
-    return Outcome(attempt.name, product, attempt.scratch.tally, attempt.counters)
+    cost = (comm.rank, time.perf_counter() - started, resident())
+    return Outcome(attempt.name, product, attempt.scratch.tally, attempt.counters, attempt.notes, *cost)
+
+
+def lacks(comm: Comm, pieces: Sequence[Piece]) -> bool:
+    """Whether any of this worker's pieces is gone. On a cluster, a new worker may start with an empty folder."""
+    folder = comm.folder
+    return not all((folder / file).exists() for file in {piece.file for piece in pieces if piece.holder == comm.rank})
+
+
+def _require(comm: Comm, pieces: Sequence[Piece]) -> None:
+    if pieces and lacks(comm, pieces):
+        raise ScratchLostError(f"worker {comm.rank} has lost its scratch files")
 
 
 @contextmanager
@@ -66,8 +81,10 @@ def _answering(comm: Comm, plan: Plan) -> Iterator[None]:
                     _transfer(comm, order, plan.memory)
         except PeerFailedError:
             comm.abandon()  # whoever failed says why
+        except ScratchLostError as error:
+            comm.tell(Broken(error))
         except Exception as error:
-            comm.tell(Broken(str(error)))
+            comm.tell(Broken(WorkerError(f"worker {comm.rank} could not move records: {error}")))
 
     if comm.size == 1:
         yield
@@ -94,6 +111,7 @@ def _rare_collections() -> Iterator[None]:
 
 def _transfer(comm: Comm, order: Transfer, memory: int) -> None:
     """Each worker's pieces for a peer become one file there, in the order of the moves."""
+    _require(comm, [piece for piece, _ in order.moves])
     outgoing: list[list[Piece]] = [[] for _ in range(comm.size)]
     files = {}
     for piece, copy in order.moves:
@@ -124,6 +142,7 @@ def _chunks(folder: Path, pieces: Sequence[Piece], size: int) -> Iterator[bytes]
 
 def deliver(comm: Comm, pieces: Sequence[Piece]) -> None:
     """Send blocks to the caller. Asking, not telling, keeps them from piling up there."""
+    _require(comm, pieces)
     scratch = Scratch(comm.folder, comm.rank)
     for number, piece in enumerate(pieces):
         if piece.holder == comm.rank:
@@ -134,3 +153,8 @@ def deliver(comm: Comm, pieces: Sequence[Piece]) -> None:
 def discard(comm: Comm, folders: Sequence[str]) -> None:
     for folder in folders:
         shutil.rmtree(comm.folder / folder, ignore_errors=True)
+
+
+def resident() -> int:
+    with open("/proc/self/statm") as file:
+        return int(file.read().split()[1]) * 4096

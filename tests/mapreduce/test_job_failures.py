@@ -1,6 +1,7 @@
 """Real workers that die or hang in the middle of a job."""
 
 import os
+import shutil
 import signal
 import threading
 from collections import Counter
@@ -88,3 +89,41 @@ def test_a_death_in_the_shuffle_or_between_jobs_loses_no_task(tmp_path):
         second = pipeline.run(mapreduce.Sort, first)
         os.kill(pipeline.group.pids[1], signal.SIGKILL)
         assert list(second) == EXPECTED
+
+
+def lose_a_disk(pipeline, rank):
+    shutil.rmtree(pipeline.group.call(lambda comm: comm.folder)[rank])
+    pipeline.group.stop()
+
+
+class Double(mapreduce.Job):
+    partitions = 3
+
+    def reducer(self, key, values):
+        yield key, 2 * sum(values)
+
+
+def test_results_that_were_lost_with_a_disk_are_made_again(tmp_path):
+    with Pipeline(2) as pipeline:
+        doubled = pipeline.run([Mishap(folder=tmp_path), Double, Double], PAIRS)
+        lose_a_disk(pipeline, 0)
+        joined = pipeline.run(Double, [doubled, doubled])
+        lose_a_disk(pipeline, 1)
+        assert list(joined) == [(key, 16 * total) for key, total in EXPECTED]
+        assert list(doubled) == [(key, 4 * total) for key, total in EXPECTED]
+        assert len(pipeline.history) == 4
+
+
+@pytest.mark.parametrize("phase", ["map", "reduce"])
+def test_a_job_whose_shuffle_was_lost_with_a_disk_starts_again(tmp_path, phase):
+    def sabotage(event):
+        if (event.get("phase"), event.get("done")) == (phase, 4) and first_time(tmp_path):
+            for pid, folder in zip(pipeline.group.pids, folders, strict=True):
+                os.kill(pid, signal.SIGKILL)
+                folder.rename(tmp_path / folder.name)
+
+    with Pipeline(2, progress=sabotage) as pipeline:
+        folders = pipeline.group.call(lambda comm: comm.folder)
+        result = pipeline.run(Mishap(folder=tmp_path), PAIRS, tmp_path / "out")
+    assert [(tmp_path / f"out/part-{key:05}").read_text() for key in range(6)] == [f"{k}\t{n}\n" for k, n in EXPECTED]
+    assert result.counters == {"steps": 18} and result.stats.attempts > 18 and result.stats.restarts == 1

@@ -1,0 +1,268 @@
+"""One superstep as a MapReduce job.
+
+The mapper runs `compute`, and emits each vertex and each message under the position of the vertex that it is for. The
+reducer writes every vertex back with its messages. A key's values keep the order of the input, which is the order
+of the senders' ids.
+"""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby, repeat
+from operator import itemgetter
+from typing import Any, NamedTuple
+
+from pregel.engine.runner import Job
+from pregel.errors import PregelError, ProgramError
+from pregel.graphs.ids import IdTable, objects
+from pregel.mapreduce.collect import Collector
+from pregel.mapreduce.merge import sorted_rows
+from pregel.mapreduce.records import Piece, weigh
+from pregel.mapreduce.task import Attempt, Pair, Part
+from pregel.mapreduce.vertex_files import Entry, Rewiring, read_rows, write_rows
+from pregel.model.anatomy import Anatomy
+from pregel.model.changes import Stray
+from pregel.model.interpreter import Along, Changes, Interpreter
+from pregel.model.trace import describe_step
+from pregel.model.vertex import Vertex
+
+
+class InEdgesNeededError(PregelError):
+    """A vertex asked for its incoming edges, and the files do not hold them."""
+
+
+class _NoInEdges(BaseException):
+    """Passes through the user's `except Exception`."""
+
+
+class Barrier(NamedTuple):
+    """What the caller knows between two jobs, and every task of the next one is told."""
+
+    superstep: int
+    bounds: list[int]
+    in_edges: bool
+    params: dict[str, Any]
+    """Those that the master has changed."""
+    totals: dict[str, Any]
+    rewiring: Rewiring | None
+    heard: list[Any]
+    """The messages for the traced vertex, as they were before the combiner."""
+
+
+@dataclass
+class Findings:
+    """What a map task tells the caller."""
+
+    computed: int = 0
+    awake: int = 0
+    """Not counting those that removed themselves."""
+    messages: int = 0
+    contributions: dict[str, list[Any]] = field(default_factory=dict)
+    changes: Changes = field(default_factory=Changes)
+    strays: list[Stray] = field(default_factory=list)
+    heard: list[Any] = field(default_factory=list)
+    trace: str | None = None
+
+
+@dataclass(frozen=True)
+class Superstep:
+    """The job. Without a reduce phase it runs nothing, and reports the vertices' state as columns."""
+
+    name: str
+    job: Job
+    pickled_ids: bytes
+    pickled_barrier: bytes
+    backups = True
+
+    @cached_property
+    def ids(self) -> IdTable:
+        return IdTable(self.job.request.loads(self.pickled_ids))
+
+    @cached_property
+    def listed_ids(self) -> list[Any]:
+        listed: list[Any] = self.ids.array.tolist()
+        return listed
+
+    @cached_property
+    def barrier(self) -> Barrier:
+        barrier: Barrier = self.job.request.loads(self.pickled_barrier)
+        return barrier
+
+    @cached_property
+    def anatomy(self) -> Anatomy:
+        return Anatomy(self.job.request.value.cls)
+
+    def perform(self, attempt: Attempt) -> Mapping[int, Sequence[Piece]] | Part:
+        task = _Task(self, attempt)
+        try:
+            if attempt.task.kind == "reduce":
+                return task.reduce()
+            return task.map() if attempt.plan.partitions else task.report_state()
+        except _NoInEdges:
+            raise InEdgesNeededError from None
+
+
+@dataclass(frozen=True)
+class _Side:
+    """A vertex's place is its outgoing and its incoming `Edges`."""
+
+    along: Along
+    ids: list[Any]
+
+    def positions(self, place: Any) -> list[int]:
+        if (edges := place[self.along is Along.IN]) is None:
+            raise _NoInEdges
+        positions: list[int] = edges[0]
+        return positions
+
+    def degree(self, place: Any) -> int:
+        return len(self.positions(place))
+
+    def ends(self, place: Any) -> list[Any]:
+        return list(map(self.ids.__getitem__, self.positions(place)))
+
+    def weights(self, place: Any) -> list[float]:
+        degree = self.degree(place)
+        return list(place[self.along is Along.IN][1] or repeat(1.0, degree))
+
+
+class _Task:
+    """A shuffled message is a plain value or a pickle as `bytes`, so the one frozen value of a key is its vertex."""
+
+    def __init__(self, step: Superstep, attempt: Attempt) -> None:
+        self._step, self._attempt, self._codec = step, attempt, step.job.request
+        self._fold = step.anatomy.fold()
+        self._found = Findings()
+
+    def _entries(self) -> Iterator[Entry]:
+        barrier, task = self._step.barrier, self._attempt.task
+        entries = read_rows(task.pieces, self._attempt.scratch, self._codec)
+        if barrier.rewiring is None:
+            return entries
+        part = range(*barrier.bounds[task.index : task.index + 2])
+        return barrier.rewiring.apply(entries, part, barrier.in_edges, self._codec)
+
+    def map(self) -> Mapping[int, Sequence[Piece]]:
+        step, found, barrier = self._step, self._found, self._step.barrier
+        self._interpreter = interpreter = Interpreter(
+            step.anatomy, self._codec.value.params, step.job.seed, self._codec
+        )
+        self._sides = {along: _Side(along, step.listed_ids) for along in Along}
+        self._traced = None if step.job.trace is None else step.ids.find(step.job.trace)
+        interpreter.set_params(barrier.params)
+        interpreter.superstep, interpreter.num_vertices = barrier.superstep, len(step.ids)
+        interpreter.outgoing, interpreter.incoming = self._sides[Along.OUT], self._sides[Along.IN]
+        interpreter.aggregation.totals = barrier.totals
+
+        def part_of(position: int) -> int:
+            return bisect_right(barrier.bounds, position) - 1
+
+        collector = Collector(self._emitted(), self._attempt, self._codec, part_of, self._fold and self._combine)
+        while not collector.done:
+            collector.fill()
+            collector.flush()
+        found.contributions, found.changes = interpreter.aggregation.take(), interpreter.changes
+        self._attempt.notes.append(self._codec.dumps(found))
+        return dict(collector.runs)
+
+    def _emitted(self) -> Iterator[Iterable[Pair]]:
+        interpreter, found, codec, ids = self._interpreter, self._found, self._codec, self._step.listed_ids
+        removed = interpreter.changes.removed_vertices
+        for position, awake, body, inbox, newborn in self._entries():
+            if awake or inbox:
+                state, *place = codec.loads(body)
+                vertex, removals = interpreter.create(ids[position], place, state), len(removed)
+                awake = not interpreter.compute(vertex, inbox, newborn or not interpreter.superstep)
+                found.computed += 1
+                found.awake += awake and len(removed) == removals
+                if position == self._traced:
+                    found.trace = self._describe(vertex, inbox if newborn else self._step.barrier.heard)
+                body = self._packed(vertex)
+                yield from self._messages(vertex)
+            yield [(position, [awake, body])]
+
+    def _packed(self, vertex: Vertex) -> bytes:
+        try:
+            return self._codec.dumps([vars(vertex), *vertex._pregel_place])
+        except Exception as error:
+            raise ProgramError(
+                f"the state of vertex {vertex.id!r} cannot be written to a file after superstep {vertex.superstep}, "
+                f"as the mapreduce engine must do: {error}"
+            ) from None
+
+    def _messages(self, vertex: Vertex) -> Iterator[Iterable[Pair]]:
+        interpreter, found = self._interpreter, self._found
+        for target, payload in zip(interpreter.targets, interpreter.payloads, strict=True):
+            if type(target) is Along:
+                positions = self._sides[target].positions(vertex._pregel_place)
+            elif (position := self._position(vertex, target)) is None:
+                found.strays.append(Stray(vertex.id, target, payload))
+                continue
+            else:
+                positions = [position]
+            found.messages += len(positions)
+            if self._traced is not None:
+                found.heard += [payload] * positions.count(self._traced)
+            yield zip(positions, repeat(payload if weigh(payload) else self._codec.dumps(payload)))
+        interpreter.targets, interpreter.payloads = [], []
+
+    def _position(self, sender: Vertex, target: Any) -> int | None:
+        try:
+            return self._step.ids.positions.get(target)
+        except TypeError:
+            raise ProgramError(
+                f"vertex {sender.id!r} sent a message to {target!r} in superstep {sender.superstep}, "
+                "but a target must be one vertex id"
+            ) from None
+
+    def _describe(self, vertex: Vertex, received: list[Any]) -> str:
+        interpreter, names = self._interpreter, dict.fromkeys([*self._step.anatomy.assigned, *vars(vertex)])
+        sent = list(zip(interpreter.targets, interpreter.messages(interpreter.payloads), strict=True))
+        state = {name: getattr(vertex, name, None) for name in names}
+        received = interpreter.messages(received)
+        return describe_step(vertex.id, vertex.superstep, received, state, sent, interpreter.halted)
+
+    def _combine(self, keys: list[Any], groups: list[list[Any]], frozen: bool) -> list[list[Any]]:
+        for number, values in enumerate(groups):
+            if len(values) > 1:
+                groups[number] = _take_vertex(values) + self._folded(values)
+        return groups
+
+    def _folded(self, payloads: list[Any]) -> list[Any]:
+        if not self._fold or len(payloads) < 2:
+            return payloads
+        loads = self._codec.loads
+        try:
+            pickled = bytes in map(type, payloads)
+            message = self._fold([loads(p) if type(p) is bytes else p for p in payloads] if pickled else payloads)
+            return [message if type(message) is not bytes and weigh(message) else self._codec.dumps(message)]
+        except Exception:
+            return payloads  # it fails again at the receiver, which reports it with the vertex and the superstep
+
+    def reduce(self) -> Part:
+        attempt, scratch = self._attempt, self._attempt.scratch
+
+        def rows() -> Iterator[tuple[int, bytes, list[Any]]]:
+            shuffled = sorted_rows(attempt.task.pieces, scratch, self._codec, attempt.memory)
+            for position, group in groupby(shuffled, itemgetter(0)):
+                values = list(map(itemgetter(1), group))
+                (record,) = _take_vertex(values)
+                scratch.tally["records_written"] += 1
+                yield position, bytes(record), self._folded(values)
+
+        piece = scratch.append(f"{attempt.plan.result_folder}/{attempt.name}", write_rows(rows(), self._codec))
+        return Part([piece] if piece.length else [], weight=piece.length)
+
+    def report_state(self) -> Part:
+        states = [self._codec.loads(entry.body)[0] for entry in self._entries()]
+        starts = {**self._step.anatomy.defaults, **self._codec.value.params}
+        names = dict.fromkeys(name for state in states for name in state)
+        columns = {name: objects([state.get(name, starts.get(name)) for state in states]) for name in names}
+        self._attempt.notes.append(self._codec.dumps((len(states), columns)))
+        return Part()
+
+
+def _take_vertex(values: list[Any]) -> list[Any]:
+    kinds = list(map(type, values))
+    return [values.pop(kinds.index(bytearray))] if bytearray in kinds else []
