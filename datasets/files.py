@@ -30,7 +30,7 @@ Scratch: TypeAlias = Callable[[], Path]
 BLOCK_BYTES = 2 << 20
 SPLIT_BYTES = 12 << 20
 
-_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
+URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]+://")
 _MAGIC = {
     "gzip": rb"\x1f\x8b",
     "bz2": rb"BZh[1-9](1AY&SY|\x17rE8P)",
@@ -184,7 +184,7 @@ def expand(inputs: Location | Iterable[Location], scratch: Scratch | None = None
             found = _find(name, scratch or _folder_until_exit)
         except OSError as error:
             raise InputError(
-                f"cannot read {_public(name) if _URL.match(name) else name}: {error.strerror or error}"
+                f"cannot read {public_url(name) if URL.match(name) else name}: {error.strerror or error}"
             ) from None
         if not found:
             raise InputError(f"there are no files to read in {name}")
@@ -199,9 +199,9 @@ def _find(name: str, scratch: Scratch) -> list[File]:
         from pregel.datasets.download import download
 
         with tempfile.NamedTemporaryFile(dir=scratch(), delete=False) as copy:
-            download(name, copy, _public(name))
-        return [_local(_public(name), copy.name)]
-    if _URL.match(name):
+            download(name, copy, public_url(name))
+        return [_local(public_url(name), copy.name)]
+    if URL.match(name):
         return _remote(name)
     path = os.path.expanduser(name)
     if os.path.isdir(path):
@@ -238,17 +238,17 @@ def _folder_until_exit() -> Path:
     return Path(folder)
 
 
-def _filesystem(url: str) -> tuple[Any, str]:
+def filesystem(url: str) -> tuple[Any, str]:
     from pyarrow import ArrowException, fs
 
     try:
         system, path = fs.FileSystem.from_uri(url.replace(" ", "%20"))
     except ArrowException as error:
-        raise InputError(f"cannot read {_public(url)}: {str(error).replace(url, _public(url))}") from None
+        raise InputError(f"cannot read {public_url(url)}: {str(error).replace(url, public_url(url))}") from None
     return system, path
 
 
-def _public(url: str) -> str:
+def public_url(url: str) -> str:
     """A URL without the credentials and settings that it may carry."""
     return re.sub(r"://[^/]*@", "://", url.split("?")[0])
 
@@ -258,26 +258,26 @@ def _remote(url: str) -> list[File]:
 
     from pyarrow import fs
 
-    system, path = _filesystem(url)
+    system, path = filesystem(url)
     info = system.get_file_info(path)
     if info.type == fs.FileType.NotFound:
-        raise InputError(f"cannot read {_public(url)}: No such file or directory")
+        raise InputError(f"cannot read {public_url(url)}: No such file or directory")
     if info.is_file:
-        return [File(_public(url), url, info.size)]
+        return [File(public_url(url), url, info.size)]
     base, mark, query = url.partition("?")
     files = []
     for entry in sorted(system.get_file_info(fs.FileSelector(path, recursive=True)), key=lambda entry: entry.path):
         below = entry.path.removeprefix(path).lstrip("/")
         if entry.is_file and not any(map(_hidden, below.split("/"))):
             location = f"{base.rstrip('/')}/{quote(below)}{mark}{query}"
-            files.append(File(_public(location), location, entry.size))
+            files.append(File(public_url(location), location, entry.size))
     return files
 
 
 def _open_raw(location: str) -> BinaryIO:
-    if not _URL.match(location):
+    if not URL.match(location):
         return open(location, "rb")
-    system, path = _filesystem(location)
+    system, path = filesystem(location)
     return io.BufferedReader(system.open_input_file(path), 1 << 18)
 
 

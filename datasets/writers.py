@@ -92,7 +92,7 @@ def to_arrow(columns: Columns) -> Any:
     def convert(column: Column) -> Any:
         if _numeric(column):
             return pa.array(column)
-        values = [_plain(value) for value in column]
+        values = [plain_value(value) for value in column]
         kinds = {type(value) for value in values} - {type(None)}
         if len(kinds) <= 1 or kinds == {int, float}:
             with suppress(pa.ArrowException, OverflowError, TypeError, UnicodeError):
@@ -138,7 +138,7 @@ def _write_delimited(columns: Columns, stream: IO[bytes], delimiter: str) -> Non
     def cell(value: Any) -> str:
         if value is None or type(value) in (int, float):
             return "" if value is None else repr(value)
-        text = value if type(value) is str else str(_plain(value))
+        text = value if type(value) is str else str(plain_value(value))
         if delimiter == "," and not isinstance(value, np.number) and FORMULA.match(text):
             text = "'" + text
         elif not needs_quotes.search(text):
@@ -162,7 +162,7 @@ def _write_jsonl(columns: Columns, stream: IO[bytes]) -> None:
     row = "{" + ", ".join(encode(name).replace("%", "%%") + ": %s" for name in columns) + "}"
 
     def cell(value: Any) -> str:
-        return encode(value if type(value) is str else _plain(value, for_json=True))
+        return encode(value if type(value) is str else plain_value(value, for_json=True))
 
     for batch in _batches(columns):
         cells = [
@@ -189,7 +189,7 @@ def _numeric(column: Column, kinds: str = "iufb") -> bool:
     return isinstance(column, np.ndarray) and column.ndim == 1 and column.dtype.kind in kinds
 
 
-def _plain(value: Any, for_json: bool = False) -> Any:
+def plain_value(value: Any, for_json: bool = False) -> Any:
     """A value without NumPy types, and with sets as sorted lists so that the same result gives the same bytes."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
@@ -199,10 +199,10 @@ def _plain(value: Any, for_json: bool = False) -> Any:
         except TypeError:
             value = sorted(value, key=repr)
     if isinstance(value, list | tuple):
-        items = [_plain(item, for_json) for item in value]
+        items = [plain_value(item, for_json) for item in value]
         return tuple(items) if isinstance(value, tuple) else items
     if isinstance(value, dict):
-        return {str(key) if for_json else key: _plain(item, for_json) for key, item in value.items()}
+        return {str(key) if for_json else key: plain_value(item, for_json) for key, item in value.items()}
     if for_json and isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)  # JSON has no such numbers, so they become "Infinity" and "NaN"
     return value

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import IO, Any
 
-from pregel.datasets.files import _URL, _filesystem, _public
-from pregel.datasets.writers import _plain
+from pregel.datasets.files import URL, filesystem, public_url
+from pregel.datasets.writers import Columns, plain_value, _writer
 from pregel.errors import InputError, ProgramError
 
 
@@ -26,7 +26,7 @@ class OutputFolder:
     @staticmethod
     def at(location: str | os.PathLike[str]) -> "OutputFolder":
         name = os.fspath(location)
-        return _RemoteFolder(name) if _URL.match(name) else OutputFolder(name, str(Path(name).expanduser().absolute()))
+        return _RemoteFolder(name) if URL.match(name) else OutputFolder(name, str(Path(name).expanduser().absolute()))
 
     def check(self) -> None:
         with self._writing():
@@ -40,14 +40,34 @@ class OutputFolder:
             self._make(f"{self._path}/_temporary")
 
     @contextlib.contextmanager
+    def filling(self) -> Iterator[None]:
+        """Create the folder, and remove it again unless the block ends without an exception."""
+        self.create()
+        try:
+            yield
+        except BaseException:
+            self.abort()
+            raise
+
+    def stage_table(self, columns: Columns, suffix: str) -> str:
+        """On a worker: write a part in the format that `suffix` names, and return the name to `commit` it by."""
+        attempt = f"table-{os.urandom(8).hex()}{suffix}"
+        write = _writer(attempt)
+        with self.stage(attempt) as stream:
+            write(columns, stream)
+        return attempt
+
+    @contextlib.contextmanager
     def stage(self, attempt: str) -> Iterator[IO[bytes]]:
+        """On a worker: a part that nobody sees until it is committed. The part keeps the attempt's suffix."""
         with self._writing(), self._open(f"{self._path}/_temporary/{attempt}") as stream:
             yield stream
 
     def commit(self, attempts: Sequence[str]) -> None:
         with self._writing():
             for number, attempt in enumerate(attempts):
-                self._move(f"{self._path}/_temporary/{attempt}", f"{self._path}/part-{number:05}")
+                part = f"part-{number:05}{os.path.splitext(attempt)[1]}"
+                self._move(f"{self._path}/_temporary/{attempt}", f"{self._path}/{part}")
             self._remove(f"{self._path}/_temporary")
             self._open(f"{self._path}/_SUCCESS").close()
 
@@ -83,8 +103,8 @@ class _RemoteFolder(OutputFolder):
     """A folder at a URL. An object store renames by copying on the server, so no part passes through the caller."""
 
     def __init__(self, url: str) -> None:
-        self._system, path = _filesystem(url)
-        super().__init__(_public(url), path.rstrip("/"))
+        self._system, path = filesystem(url)
+        super().__init__(public_url(url), path.rstrip("/"))
 
     def _exists(self) -> bool:
         return bool(self._system.get_file_info(self._path).type.name != "NotFound")
@@ -125,5 +145,5 @@ def _cell(value: Any, separators: str) -> str:
         return "" if value is None else repr(value)
     if isinstance(value, Iterator):
         raise ProgramError(f"a {type(value).__name__} in a record cannot be written as text; use list(values)")
-    text = str(_plain(value))
+    text = str(plain_value(value))
     return json.dumps(text, ensure_ascii=False) if any(map(text.__contains__, separators)) else text
