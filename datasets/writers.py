@@ -70,14 +70,14 @@ def check_writable(path: str | os.PathLike[str]) -> None:
 def check_output(path: str | os.PathLike[str]) -> None:
     """Fail now, and not after a long run, if `write_table` could not write there."""
     check_writable(path)
-    _writer(path)
+    writer_for(path)
 
 
 def write_table(columns: Columns, path: str | os.PathLike[str]) -> None:
     """Write a file in the format that its suffix names, completely or not at all."""
     check_output(path)
     with atomic(path) as stream:
-        _writer(path)(columns, stream)
+        writer_for(path)(columns, stream)
 
 
 def write_tsv(columns: Columns, stream: IO[bytes]) -> None:
@@ -109,7 +109,7 @@ def _is_stream(path: Path) -> bool:
     return str(path).startswith(_DEVICES) or (path.exists() and not path.is_file())
 
 
-def _writer(path: str | os.PathLike[str]) -> Callable[[Columns, IO[bytes]], None]:
+def writer_for(path: str | os.PathLike[str]) -> Callable[[Columns, IO[bytes]], None]:
     suffix = Path(path).suffix.lower()
     if suffix in (".tsv", ".txt") or (not suffix and _is_stream(Path(path))):
         return write_tsv

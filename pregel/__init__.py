@@ -3,7 +3,15 @@
 from importlib import import_module
 
 from pregel.cluster import Cluster
-from pregel.errors import CompileError, InputError, PregelError, PregelWarning, ProgramError, WorkerError
+from pregel.errors import (
+    CheckpointError,
+    CompileError,
+    InputError,
+    PregelError,
+    PregelWarning,
+    ProgramError,
+    WorkerError,
+)
 from pregel.graph import Graph
 from pregel.model.aggregators import Aggregator, All, Any, Max, Min, Sum
 from pregel.model.master import Master
@@ -16,6 +24,7 @@ __all__ = [
     "Aggregator",
     "All",
     "Any",
+    "CheckpointError",
     "Cluster",
     "CompileError",
     "Edge",

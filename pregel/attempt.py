@@ -1,34 +1,37 @@
 """One pass through a run in one mode: start the superstep loop on the workers, serve it, and collect the state."""
 
 import math
-import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from pregel.checkpoints.restoring import Checkpoint
+from pregel.checkpoints.saving import Saver
 from pregel.engine.interpreted import InterpretedRunner
-from pregel.engine.loop import STEP_FIELDS, run_supersteps
+from pregel.engine.loop import run_supersteps
 from pregel.engine.partitioned import PartitionRunner
 from pregel.engine.runner import Job, Request, Runner, starting_values
-from pregel.errors import CompileError
+from pregel.errors import CompileError, WorkerLostError
 from pregel.graph import Graph
 from pregel.graphs.ids import IdTable
 from pregel.graphs.partition import Partition
 from pregel.model.anatomy import Anatomy
 from pregel.model.columns import assemble
 from pregel.model.facts import Facts
-from pregel.model.master import Master, consult
-from pregel.progress import Progress, ignore
+from pregel.model.vertex import Vertex
+from pregel.progress import Progress
 from pregel.result import Result
+from pregel.supervisor import Supervisor
 from pregel.transport import Bundle, Comm
 
-
 _MAX_MISFITS = 6
+_MAX_STRIKES = 5
 
 
 class Attempts:
@@ -39,17 +42,27 @@ class Attempts:
         self.loaded, self.views = graph._loaded, graph._views
         self.anatomy, self.job, self.progress = anatomy, job, progress
         self.graph_facts = self.loaded.describe(self.views)
+        self.supervisor = Supervisor(anatomy, job, progress, self._would_compile)
+        self.failures: list[str] = []
         self.refusal: CompileError | None = None
         """Why an interpreted attempt that grew long did not give way to a compiled one."""
+
+    def use_checkpoint_folder(self, resume: bool) -> None:
+        from pregel.checkpoints import identity
+
+        graph = self.loaded.call(self.views, identity.of_graph, self.job.request)[0]
+        program = identity.of_program(self.job.request.value, self.job.seed)
+        workers = None if issubclass(self.anatomy.cls, Vertex) else self.loaded.cluster.group.size
+        self.supervisor.open_folder({"graph": graph, "program": program}, resume, workers)
 
     def interpreted(self, max_work: float = math.inf) -> Result:
         if max_work < math.inf:
             _ = self.facts  # the workers cannot be asked for them once they are running
-        return self._run(replace(self.job, max_work=max_work), "interpreted", InterpretedRunner)
+        return self._run("interpreted", InterpretedRunner, max_work=max_work)
 
-    def by_partition(self) -> Result:
-        """A partition program is not translated. It brings its own array code, so it counts as compiled."""
-        return self._run(self.job, "compiled", PartitionRunner)
+    def by_partition(self, mode: str) -> Result:
+        """A partition program is not translated. It is told the mode, and brings its own native code."""
+        return self._run(mode, PartitionRunner, mode == "compiled")
 
     def compiled(self, device: str = "cpu") -> Result:
         from pregel.compiler import MisfitError
@@ -60,7 +73,7 @@ class Attempts:
             kernel = target.translate(self.anatomy, self.facts)
             translating = time.perf_counter() - started
             try:
-                result = self._run(self.job, "compiled", target.CompiledRunner, codec.dumps(kernel))
+                result = self._run("compiled", target.CompiledRunner, codec.dumps(kernel))
             except MisfitError as misfit:  # the master or an aggregator came up with a value of a new type
                 learned = self.facts.learned.setdefault(misfit.name, [])
                 learned.append(codec.loads(misfit.value))
@@ -94,11 +107,24 @@ class Attempts:
                 self.refusal = refusal
         return self.refusal is None
 
-    def _run(self, job: Job, mode: str, runner: Callable[..., Runner], *arguments: Any) -> Result:
-        group, codec = self.loaded.cluster.group, job.request
+    def _run(self, mode: str, runner: Callable[..., Runner], *arguments: Any, max_work: float = math.inf) -> Result:
+        group, codec, supervisor = self.loaded.cluster.group, self.job.request, self.supervisor
         self.progress({"event": "running", "program": self.anatomy.cls.__name__, "mode": mode, "workers": group.size})
-        server = _Server(self.anatomy, job, group.size, self.progress, self._would_compile)
-        reports = self.loaded.call(self.views, _work, job, runner, arguments, listener=server.hear)
+        furthest = strikes = 0
+        while True:
+            job = replace(supervisor.next_attempt(group.size), max_work=max_work)
+            try:
+                reports = self.loaded.call(self.views, _work, job, runner, arguments, listener=supervisor.hear)
+                break
+            except WorkerLostError as lost:
+                reached = supervisor.steps[-1]["superstep"] + 1 if supervisor.steps else 0
+                furthest, strikes = max(furthest, reached), 1 if reached > furthest else strikes + 1
+                if strikes == _MAX_STRIKES:
+                    raise WorkerLostError(
+                        f"workers were lost {strikes} times without getting further; last, {lost}"
+                    ) from None
+                self.failures.append(str(lost))
+                self.progress({"event": "failure", "reason": str(lost)})
 
         ids = self.loaded.ids.array
         if reports[0]["ids"] is not None:
@@ -110,27 +136,44 @@ class Attempts:
             )
             for report in reports
         ]
-        columns, names = assemble(self.anatomy, codec.value.params, parts)
+        totals, first = codec.loads(reports[0]["totals"]), reports[0]
+        result = self.result(mode, ids, parts, totals, first["ending"], first["supersteps"], supervisor.steps)
+        result.stats["seconds"]["compile"] = max(report["compile_seconds"] for report in reports)
+        return result
+
+    def result(
+        self,
+        mode: str,
+        ids: NDArray[Any],
+        parts: Sequence[tuple[int, Mapping[str, NDArray[Any]]]],
+        totals: dict[str, Any],
+        ending: str,
+        supersteps: int,
+        steps: list[dict[str, Any]],
+        engine: str = "bsp",
+    ) -> Result:
+        """`parts` are runs of vertices in id order: how many, and their columns."""
+        params = self.job.request.value.params
+        columns, names = assemble(self.anatomy, params, parts)
         stats = {
             "program": self.anatomy.cls.__name__,
             "mode": mode,
-            "engine": "bsp",
+            "engine": engine,
             "device": "cpu",
-            "workers": group.workers,
-            "supersteps": reports[0]["supersteps"],
-            "ending": reports[0]["ending"],
-            "halted": reports[0]["ending"] == "halted",
-            "messages": sum(step["messages"] for step in server.steps),
-            "bytes_spilled": sum(step["bytes_spilled"] for step in server.steps),
-            "seconds": {
-                "compile": max(report["compile_seconds"] for report in reports),
-                "supersteps": sum(step["seconds"] for step in server.steps),
-            },
+            "workers": self.loaded.cluster.group.workers,
+            "supersteps": supersteps,
+            "ending": ending,
+            "halted": ending == "halted",
+            "messages": sum(step["messages"] for step in steps),
+            "bytes_spilled": sum(step["bytes_spilled"] for step in steps),
+            "seconds": {"compile": 0.0, "supersteps": sum(step["seconds"] for step in steps)},
+            "failures": self.failures,
+            "checkpoints": self.supervisor.checkpoints,
+            "resumed_from": self.supervisor.resumed_from,
             "graph": self.graph_facts,
-            "steps": server.steps,
+            "steps": steps,
         }
-        starts = {"value": None, **self.anatomy.defaults, **codec.value.params}
-        return Result(ids, names, stats, codec.loads(reports[0]["totals"]), columns, starts)
+        return Result(ids, names, stats, totals, columns, {"value": None, **self.anatomy.defaults, **params})
 
 
 def _attribute_samples(comm: Comm, partition: Partition, request: Bundle[Request]) -> bytes:
@@ -144,56 +187,23 @@ def _attribute_samples(comm: Comm, partition: Partition, request: Bundle[Request
     return request.dumps(samples)
 
 
-def _work(comm: Comm, partition: Partition, job: Job, make: Callable[..., Runner], arguments: Any) -> dict[str, Any]:
+def _work(comm: Comm, loaded: Partition, job: Job, make: Callable[..., Runner], arguments: Any) -> dict[str, Any]:
     """A worker's whole part in a run."""
-    runner, codec = make(comm, partition, job, *arguments), job.request
-    outcome = run_supersteps(runner)
+    codec, checkpoint = job.request, Checkpoint.newest(comm, job)
+    params = comm.ask({"event": "starting", "superstep": checkpoint.manifest["superstep"] if checkpoint else 0})
+    if checkpoint and checkpoint.manifest["graph_changed"] and make is not InterpretedRunner:
+        raise CompileError(
+            "the checkpoint is of a run that changed the graph, which only the interpreter can go on with"
+        )
+    runner = make(comm, checkpoint.partition(loaded) if checkpoint else loaded, job, *arguments)
+    runner.set_params(codec.loads(params))
+    start = checkpoint.restore(runner) if checkpoint else None
+    outcome = run_supersteps(runner, Saver(runner, loaded, start), start)
     return {
         **outcome._asdict(),
         "size": len(runner.partition.owned),
-        "ids": None if runner.partition.ids is partition.ids else codec.dumps(runner.partition.owned_ids.tolist()),
+        "ids": None if runner.partition.ids is loaded.ids else codec.dumps(runner.partition.owned_ids.tolist()),
         "columns": {name: codec.dumps(c) if c.dtype == object else c for name, c in runner.columns().items()},
         "totals": None if comm.rank else codec.dumps(runner.aggregation.totals),
         "compile_seconds": runner.compile_seconds,
     }
-
-
-class _Server:
-    """Answers the workers while they run: calls the master hook, and merges their reports."""
-
-    def __init__(
-        self, anatomy: Anatomy, job: Job, workers: int, progress: Progress, would_compile: Callable[[], bool]
-    ) -> None:
-        self.steps: list[dict[str, Any]] = []
-        self._codec, self._progress, self._would_compile = job.request, progress, would_compile
-        self._master = Master(anatomy, job.request.value.params)
-        self._orders: tuple[int, list[Any]] = (-1, [])
-        self._rows: list[list[list[Any]]] = [[] for _ in range(workers)]
-
-    def hear(self, rank: int, event: dict[str, Any]) -> Any:
-        if event["event"] == "master":
-            if event["superstep"] != self._orders[0]:  # every worker asks, and the first one is enough
-                halt, params = consult(self._master, event["superstep"], self._codec.loads(event["totals"]))
-                self._orders = (event["superstep"], [halt, self._codec.dumps(params) if params else None])
-            return self._orders[1]
-        if event["event"] == "would_compile":
-            return self._would_compile()
-        if event["event"] == "supersteps":
-            self._rows[rank] += event["rows"]
-            self._merge()
-        elif event["event"] == "trace" and self._progress is ignore:
-            print(event["text"], file=sys.stderr)
-        else:
-            self._progress(event)
-        return None
-
-    def _merge(self) -> None:
-        complete = min(map(len, self._rows))
-        for rows in zip(*self._rows, strict=False):
-            by_worker = dict(zip(STEP_FIELDS, zip(*rows, strict=True), strict=True))
-            step: dict[str, Any] = {name: sum(values) for name, values in by_worker.items()}
-            step |= {"superstep": rows[0][0], "seconds": max(by_worker["seconds"])}
-            step["wait_seconds"] = list(by_worker["wait_seconds"])
-            self.steps.append(step)
-            self._progress({"event": "superstep", **step})
-        self._rows = [rows[complete:] for rows in self._rows]

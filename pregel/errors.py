@@ -23,6 +23,10 @@ class CompileError(PregelError):
     """A class cannot be compiled, or compiled code met a value for which it cannot give Python's answer."""
 
 
+class CheckpointError(PregelError):
+    """A checkpoint cannot be written, or cannot be used for this run."""
+
+
 class WorkerError(PregelError):
     """The workers could not be started, or could not finish a call."""
 

@@ -51,6 +51,10 @@ class Graph:
         """
         return self._view("named weights" if keep_named else "unweighted")
 
+    def simple(self) -> Graph:
+        """The same graph without weights, self-loops or repeated edges."""
+        return self.unweighted()._view("simple")
+
     def info(self, *, workers: int | None = None, progress: Progress | None = None) -> dict[str, Any]:
         """What was read and how: `vertices`, `edges`, `directed`, the degree distribution and more."""
         with self.loaded(workers=workers, progress=progress) as graph:

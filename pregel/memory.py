@@ -1,12 +1,14 @@
 """Memory budgets, and the file that takes what does not fit in them."""
 
-import os
 import re
+import resource
+import sys
 import tempfile
 import weakref
 from pathlib import Path
 from typing import Any
 
+from pregel.datasets.limits import physical_memory
 from pregel.errors import InputError
 
 Extent = tuple[int, int]
@@ -15,12 +17,11 @@ Extent = tuple[int, int]
 SMALLEST_BUDGET = 1 << 16
 
 
-def physical_memory() -> int:
-    """The bytes of memory on this machine, or this container's limit if that is lower."""
-    total = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    limit = Path("/sys/fs/cgroup/memory.max")
-    text = limit.read_text().strip() if limit.exists() else ""
-    return min(total, int(text)) if text.isdigit() else total
+def resident() -> int:
+    """The bytes of memory that this process holds: now on Linux, and at its peak elsewhere."""
+    if sys.platform != "linux":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
 
 
 def budget(memory: int | str | None, workers: int) -> int:

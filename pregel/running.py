@@ -1,5 +1,6 @@
 """`pregel.run`: checks the request, chooses a mode, and starts again in another if it has to."""
 
+import os
 import time
 import warnings
 from collections.abc import Mapping
@@ -7,7 +8,8 @@ from importlib import import_module
 from typing import Any
 
 from pregel.attempt import Attempts
-from pregel.engine.runner import Job, Request
+from pregel.datasets.files import URL
+from pregel.engine.runner import Checkpoints, Job, Request
 from pregel.errors import CompileError, InputError, PregelWarning
 from pregel.graph import Graph
 from pregel.memory import budget
@@ -21,6 +23,7 @@ from pregel.transport import Bundle
 # Compiling takes about as long as interpreting this much work, in the superstep loop's units.
 _WORTH_COMPILING = 5_000_000
 _TYPICAL_SUPERSTEPS = 20
+_WORTH_NUMBA = 1_000_000  # vertices and edges
 
 
 def run(
@@ -37,6 +40,9 @@ def run(
     initial: Mapping[str, Mapping[Any, Any]] | None = None,
     memory: int | str | None = None,
     trace: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    checkpoint_every: int | None = None,
+    resume: bool = False,
     progress: Progress | None = None,
 ) -> Result:
     """Run a `Vertex` or `PartitionProgram` class on a graph.
@@ -48,6 +54,8 @@ def run(
     initial: starting values as `{attribute: {id: value}}`, in place of the graph's own vertex attributes.
     memory: each worker's budget for messages, such as `"512M"`. What does not fit goes to disk.
     trace: the id of a vertex whose every superstep is printed. The run is then interpreted.
+    checkpoint: a folder or URL for checkpoints that outlive the run. With `resume`, it goes on from the newest.
+    checkpoint_every: take one after so many supersteps, and not by the clock.
     progress: a function that is told how the job is going.
     """
     if not (isinstance(cls, type) and issubclass(cls, Vertex | PartitionProgram)):
@@ -67,6 +75,15 @@ def run(
         raise InputError(f"max_supersteps must be a whole number from 0 up, not {max_supersteps!r}")
     if not isinstance(seed, int):
         raise InputError(f"seed must be a whole number, not {seed!r}")
+    if resume and checkpoint is None:
+        raise InputError("resuming needs the folder of checkpoints (--checkpoint DIR)")
+    if checkpoint is not None and engine != "bsp":
+        raise InputError("checkpoints are for the bsp engine; the mapreduce engine runs lost tasks again instead")
+    if checkpoint_every is not None and not (isinstance(checkpoint_every, int) and checkpoint_every > 0):
+        raise InputError(f"checkpoint_every must be a whole number from 1 up, not {checkpoint_every!r}")
+    folder = None if checkpoint is None else os.fspath(checkpoint)
+    if folder is not None and not URL.match(folder):
+        folder = os.path.abspath(os.path.expanduser(folder))
     budget(memory, 1)
     anatomy, params = Anatomy(cls), dict(params or {})
     anatomy.check_params(params)
@@ -80,8 +97,12 @@ def run(
             budget(memory, loaded.cluster.group.size),
             max_supersteps,
             None if trace is None else loaded.ids.convert(trace, "trace"),
+            Checkpoints(bool(folder or loaded.cluster.group.workers), folder, checkpoint_every),
         )
-        result = _run_in_mode(Attempts(graph, anatomy, job, progress or ignore), mode, engine, device)
+        attempts = Attempts(graph, anatomy, job, progress or ignore)
+        if folder:
+            attempts.use_checkpoint_folder(resume)
+        result = _run_in_mode(attempts, mode, engine, device)
     result.stats["seconds"] |= {"load": loaded.seconds, "total": time.perf_counter() - started}
     if not result.halted:
         _warn(f"{cls.__name__} had not finished when max_supersteps={max_supersteps} stopped it")
@@ -90,6 +111,7 @@ def run(
 
 def _run_in_mode(attempts: Attempts, mode: str, engine: str, device: str) -> Result:
     """`auto` changes its mind by starting again, never from half-written state."""
+    size = attempts.graph_facts
     if engine == "mapreduce":
         from pregel.mapreduce.vertices import run_as_jobs
 
@@ -97,14 +119,14 @@ def _run_in_mode(attempts: Attempts, mode: str, engine: str, device: str) -> Res
     if device == "cuda":
         return attempts.compiled(device)
     if issubclass(attempts.anatomy.cls, PartitionProgram):
-        return attempts.by_partition()
+        large = size["vertices"] + size["edges"] > _WORTH_NUMBA
+        return attempts.by_partition(mode if mode != "auto" else "compiled" if large else "interpreted")
     if attempts.job.trace is not None and mode == "compiled":
         _warn("a traced run is interpreted; its answer is the same as the compiled one's", 4)
     if mode == "interpreted" or attempts.job.trace is not None:
         return attempts.interpreted()
     if mode == "compiled":
         return attempts.compiled()
-    size = attempts.graph_facts
     if _TYPICAL_SUPERSTEPS * (20 * size["vertices"] + size["edges"]) < _WORTH_COMPILING:
         result = attempts.interpreted(max_work=_WORTH_COMPILING)
         if attempts.refusal:

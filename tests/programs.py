@@ -16,8 +16,6 @@ from typing import Any, NamedTuple
 import networkx as nx
 import numpy as np
 import pytest
-
-import pregel
 from bipartite_matching import Matching
 from colouring import Colouring
 from distance import Distance
@@ -25,6 +23,8 @@ from hits import Hits
 from independent_set import IndependentSet
 from maximum_value import MaximumValue
 from semi_clustering import BOUNDARY_FACTOR, SemiClustering
+
+import pregel
 
 
 class TextbookPageRank(pregel.Vertex):

@@ -32,6 +32,10 @@ class Reading:
         None
     )
 
+    delimiter: Annotated[str | None, Option(metavar="CHAR", help="One character, `tab` or `space`.")] = None
+    decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark in weights.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="For text that is not UTF-8, such as cp1252.")] = None
+
     def open(self) -> Graph:
         options = {name: value for name, value in vars(self).items() if name != "graph"}
         return Graph(self.graph[0] if len(self.graph) == 1 else self.graph, **options)
@@ -54,6 +58,11 @@ class Running:
     max_supersteps: Annotated[int | None, Option(help="Stop after this many, with a warning.")] = None
     seed: Annotated[int, Option(help="Seeds the vertices' random numbers.")] = 0
     trace: Annotated[str | None, Option(metavar="ID", help="Print what this vertex received, held and sent.")] = None
+    checkpoint: Annotated[str | None, Option(metavar="DIR", help="Keep checkpoints in this folder or URL.")] = None
+    checkpoint_every: Annotated[
+        int | None, Option(metavar="N", help="Take one every N supersteps, and not by the clock.")
+    ] = None
+    resume: Annotated[bool, Option("--resume", help="Go on from the newest whole checkpoint in DIR.")] = False
 
 
 @dataclass(kw_only=True)

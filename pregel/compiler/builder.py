@@ -7,6 +7,7 @@ import struct
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 from pregel.compiler.code import Block, Code, Unreachable
@@ -220,8 +221,8 @@ class Builder(Code):
             return value
         if isinstance(value.type, Union):
             return self.merge(
-                [(test, lambda m=member: self.convert(m, to, container)) for test, member in self.split(value)]
-            )  # type: ignore[misc]
+                [(test, partial(self.convert, member, to, container)) for test, member in self.split(value)]
+            )
         if isinstance(to, Union):
             tag = self.inference.member_like(to, value.type)
             assert tag is not None
@@ -286,6 +287,10 @@ class Builder(Code):
         known = ends[0][1].known
         return Value(type, names, known if type == BOOL and all(v.known is known for _, v in ends) else UNKNOWN)
 
+    def select(self, options: Sequence[tuple[str, Value]]) -> Value:
+        """`merge`, for values that are already at hand."""
+        return self.merge([(test, partial(lambda value: value, value)) for test, value in options])
+
     def choose(self, test: Value, yes: Callable[[], Value], no: Callable[[], Value]) -> Value:
         """Branch on a bool. Only the side that can be taken is translated, if that is known."""
         if test.known is not UNKNOWN:
@@ -309,7 +314,7 @@ class Builder(Code):
                 self.trip(failure.reason)
 
         try:
-            return self.merge([(test, lambda m=member: attempt(m)) for test, member in self.split(value)])  # type: ignore[misc]
+            return self.merge([(test, partial(attempt, member)) for test, member in self.split(value)])
         except Unreachable:
             if failures and len(failures) == sum(member != NONE for member in members(value.type)):
                 raise failures[0] from None

@@ -3,6 +3,7 @@
 import struct
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,8 @@ from pregel.compiler.types import (
     Record,
     Type,
     Union,
+    containers,
+    members,
 )
 from pregel.graphs.adjacency import spans
 from pregel.graphs.ids import IdTable, objects
@@ -47,7 +50,8 @@ class DoesNotFitError(Exception):
 class Image:
     """Encoded values, ready to be placed anywhere: `pointers` lists the words that hold offsets into `words`."""
 
-    def __init__(self) -> None:
+    def __init__(self, share: bool = True) -> None:
+        self.share = share
         self.words: list[int] = []
         self.pointers: list[int] = []
         self.tables: list[tuple[int, Container]] = []
@@ -63,6 +67,14 @@ class Image:
         placed = target[: size * copies].reshape(copies, size)
         placed[:] = self.words
         placed[:, self.pointers] += (address(target) + size * np.arange(copies))[:, None]
+
+
+@dataclass
+class Reading:
+    memory: Callable[[Words], Words]
+    """Reads words by address."""
+    unset: Any = None
+    seen: dict[int, Any] = field(default_factory=dict)
 
 
 def address(array: NDArray[Any]) -> int:
@@ -99,11 +111,40 @@ class Codec:
                 self.write(image, at, item, item_type)
                 at += len(item_type.kinds)
         elif isinstance(type, Container):
-            image.words[at] = image.seen.get(id(value)) or self._write_container(image, value, type)
+            image.words[at] = (image.share and image.seen.get(id(value))) or self._write_container(image, value, type)
             image.pointers.append(at)
         elif type.kinds:
             image.words[at] = self._word(value, type)
         return None
+
+    def write_numbers(self, column: NDArray[Any], type: Type) -> Words | None:
+        """Rows for a whole column at once, if it is of plain numbers that the type has room for as they are."""
+        plain = {"f": FLOAT, "i": INT, "b": BOOL}.get(column.dtype.kind)
+        if plain is None or plain not in members(type):
+            return None
+        rows, tag = np.zeros((len(column), len(type.kinds)), np.int64), members(type).index(plain)
+        rows[:, 0] = tag
+        rows[:, type.start(tag) if isinstance(type, Union) else 0] = column.view(np.int64) if plain == FLOAT else column
+        return rows
+
+    def write_packed(self, values: NDArray[Any], type: Type) -> tuple[Words, Words]:
+        """Messages as a kernel sends them: rows, and a heap in which each one's handles count from its own start."""
+        width, boxed = len(type.kinds), any(containers(type))
+        rows: list[list[int]] = []
+        heap: list[int] = []
+        if not boxed and (numbers := self.write_numbers(values, type)) is not None:
+            return numbers, np.empty(0, np.int64)
+        for value in values.tolist():
+            image = Image(share=False)
+            self.write(image, image.reserve(width), value, type)
+            for at in image.pointers:
+                image.words[at] -= width
+            rows.append(image.words[:width] + [len(image.words) - width] * boxed)
+            heap += image.words[width:]
+        return np.array(rows, np.int64).reshape(len(rows), width + boxed), np.array(heap, np.int64)
+
+    def read_packed(self, rows: Words, heap: Words, type: Type) -> NDArray[Any]:
+        return self.read(rows, type, Reading(heap.take), np.cumsum(rows[:, -1]) - rows[:, -1] if len(heap) else 0)
 
     def _could_be(self, value: Any, wanted: Type) -> bool:
         if isinstance(wanted, Record):
@@ -145,22 +186,22 @@ class Codec:
             image.tables.append((handle, type))
         return handle
 
-    def read(self, rows: Words, type: Type, memory: Callable[[Words], Words], origins: Any = 0) -> NDArray[Any]:
-        """One value from each row. `memory` reads words by address, and handles count from `origins`."""
+    def read(self, rows: Words, type: Type, reading: Reading, origins: Any = 0) -> NDArray[Any]:
+        """One value from each row. Handles count from `origins`."""
         if isinstance(type, Union):
             tags, origins = rows[:, 0] if type.members else np.empty(0), np.broadcast_to(origins, len(rows))
             present = np.flatnonzero(np.bincount(tags)).tolist() if len(rows) else []
             if len(present) == 1:
-                return self.read(rows[:, type.start(present[0]) :], type.members[present[0]], memory, origins)
+                return self.read(rows[:, type.start(present[0]) :], type.members[present[0]], reading, origins)
             column = np.full(len(rows), None)
             for tag in present:
                 chosen = tags == tag
-                column[chosen] = self.read(rows[chosen, type.start(tag) :], type.members[tag], memory, origins[chosen])
+                column[chosen] = self.read(rows[chosen, type.start(tag) :], type.members[tag], reading, origins[chosen])
             return column
         if isinstance(type, Record):
             starts = np.cumsum([0, *(len(item.kinds) for item in type.items)])
             fields = [
-                self.read(rows[:, at:], item, memory, origins).tolist()
+                self.read(rows[:, at:], item, reading, origins).tolist()
                 for at, item in zip(starts, type.items, strict=False)
             ]
             tuples = list(zip(*fields, strict=True)) if fields else [()] * len(rows)
@@ -168,7 +209,7 @@ class Codec:
         if isinstance(type, Container):
             return self._read_containers(rows[:, 0] + origins, type, memory, np.broadcast_to(origins, len(rows)))
         if type in (NONE, UNSET):
-            return np.full(len(rows), None)
+            return np.full(len(rows), None if type == NONE else reading.unset)
         words = np.ascontiguousarray(rows[:, 0])
         if type == TEXT:
             codes, inverse = np.unique(words, return_inverse=True)
@@ -180,22 +221,27 @@ class Codec:
     def text(self, code: int) -> Any:
         return self._texts[code] if code in self._texts else self.ids[(code >> TEXT_SHIFT) - 1]
 
-    def _read_containers(
-        self, handles: Words, type: Container, memory: Callable[[Words], Words], origins: Words
-    ) -> NDArray[Any]:
-        counts, width = memory(handles + runtime.COUNT), type.width
-        rows = memory(spans(handles + memory(handles + runtime.DATA), counts * width)).reshape(-1, width)
+    def _read_containers(self, handles: Words, type: Container, reading: Reading, origins: Words) -> NDArray[Any]:
+        counts, width = reading.memory(handles + runtime.COUNT), type.width
+        rows = reading.memory(spans(handles + reading.memory(handles + runtime.DATA), counts * width)).reshape(
+            -1, width
+        )
         owners = np.repeat(np.arange(len(handles)), counts)
         if type.is_table:
             live = rows[:, 0] != runtime.GONE
             rows, owners = rows[live], owners[live]
-        items = self.read(rows, type.cell.item, memory, origins[owners]).tolist()
+        items = self.read(rows, type.cell.item, reading, origins[owners]).tolist()
         if type.kind in DICTS:
-            values = self.read(rows[:, type.key_words :], type.cell.value, memory, origins[owners]).tolist()
+            values = self.read(rows[:, type.key_words :], type.cell.value, reading, origins[owners]).tolist()
             items = list(zip(items, values, strict=True))
         factory = FACTORIES.get(type.kind)
         build = _BUILDERS.get(type.kind) or (
             lambda pairs: defaultdict(factory, pairs) if factory else Counter(dict(pairs))
         )
         ends = np.cumsum(np.bincount(owners, minlength=len(handles))).tolist()
-        return objects([build(items[start:end]) for start, end in zip([0, *ends], ends, strict=False)])
+        built = (build(items[start:end]) for start, end in zip([0, *ends], ends, strict=False))
+        if type.cell.mutated:  # one container under two names must stay one
+            built = (
+                reading.seen.setdefault(handle, made) for handle, made in zip(handles.tolist(), built, strict=True)
+            )
+        return objects(list(built))

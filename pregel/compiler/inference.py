@@ -6,7 +6,6 @@ Types only ever widen, and their size is limited, so this ends.
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from enum import Enum
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -35,7 +34,14 @@ from pregel.graphs.ids import IdKind
 
 MAX_DEPTH, MAX_WORDS, MAX_RECORD = 8, 256, 16
 SCALARS = {type(None): NONE, bool: BOOL, int: INT, float: FLOAT, str: TEXT, np.float64: FLOAT, np.int64: INT}
-_KINDS = {list: "list", tuple: "tuple", set: "set", frozenset: "frozenset", dict: "dict", Counter: "Counter"}
+_KINDS: dict[type, str] = {
+    list: "list",
+    tuple: "tuple",
+    set: "set",
+    frozenset: "frozenset",
+    dict: "dict",
+    Counter: "Counter",
+}
 
 
 def container_kind(value: Any) -> str | None:
@@ -91,7 +97,10 @@ class Inference:
         return self._limited(result)
 
     def join_all(self, types: Iterable[Type]) -> Type:
-        return reduce(self.join, types, NEVER)
+        joined: Type = NEVER
+        for type in types:
+            joined = self.join(joined, type)
+        return joined
 
     def _join_alike(self, a: Type, b: Type) -> Type:
         if isinstance(a, Record) and isinstance(b, Record):
@@ -148,7 +157,7 @@ class Inference:
                 self.texts.add(value)
             return SCALARS[type(value)]
         if is_symbol(value):
-            self.symbols += [symbol for symbol in (*type(value), value) if symbol not in self.symbols]
+            self.symbols += [symbol for symbol in (*value.__class__, value) if symbol not in self.symbols]
             return SYMBOL
         if is_named_tuple(type(value)) or (kind == "tuple" and len(value) <= MAX_RECORD):
             return Record(tuple(self.of_value(item, (key, k), ids) for k, item in enumerate(value)), type(value))

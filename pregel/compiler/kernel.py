@@ -74,7 +74,7 @@ def translate(anatomy: Anatomy, facts: Facts) -> Kernel:
     except (SyntaxError, MemoryError, RecursionError):  # Python's parser limits the depth of nesting
         fits = False
     if not fits:
-        raise _too_large(anatomy).error(anatomy.cls.__name__)
+        raise too_large(anatomy).error(anatomy.cls.__name__)
     return describe_kernel(vertex, source, tuple(functions))
 
 
@@ -99,38 +99,42 @@ def describe_kernel(vertex: Self, source: str, entries: tuple[str, ...]) -> Kern
     )
 
 
-def settle(anatomy: Anatomy, facts: Facts, mail: type[Mail]) -> tuple[Self, Block]:
+def settle(anatomy: Anatomy, facts: Facts, mail: type[Mail], builder: type[Builder] = Builder) -> tuple[Self, Block]:
     """The last pass, and the code that it wrote for one vertex."""
     state_names = {*anatomy.assigned, *facts.attributes}
     inference = Inference(facts.id_kind)
     try:
         for _ in range(_MAX_PASSES):
             inference.changed = False
-            vertex = Self(Builder(inference, facts), anatomy, state_names, mail)
+            vertex = Self(builder(inference, facts), anatomy, state_names, mail)
             try:
                 body = _one_pass(vertex)
             except StateFoundError as found:
                 state_names.add(found.args[0])
                 inference = Inference(facts.id_kind)
                 continue
+            except (AssertionError, ValueError) as error:  # code written while a type widens under it is thrown away
+                if not inference.changed:
+                    reason = f"the compiler has a fault here ({error!r})"
+                    raise UnsupportedError(reason, "write the line another way", vertex.b.last_place) from error
             if not inference.changed:
                 if vertex.b.refusals:
                     raise vertex.b.refusals[0]
                 return vertex, body
-        raise _too_large(anatomy)
+        raise too_large(anatomy)
     except RunawayTypeError:
         refusal = UnsupportedError(
             "a value's type grows without end, as in x = (x, 1)", "use a flat list", vertex.b.last_place
         )
         raise refusal.error(anatomy.cls.__name__) from None
     except RecursionError:
-        raise _too_large(anatomy).error(anatomy.cls.__name__) from None
+        raise too_large(anatomy).error(anatomy.cls.__name__) from None
     except UnsupportedError as refusal:
-        refusal.place = refusal.place or _too_large(anatomy).place
+        refusal.place = refusal.place or too_large(anatomy).place
         raise refusal.error(anatomy.cls.__name__) from None
 
 
-def _too_large(anatomy: Anatomy) -> UnsupportedError:
+def too_large(anatomy: Anatomy) -> UnsupportedError:
     code = getattr(getattr(anatomy.cls, "compute", None), "__code__", None)
     place = code and place_of(code.co_filename, code.co_firstlineno)
     return UnsupportedError("it is too large or too deeply nested", "give its values fewer different types", place)

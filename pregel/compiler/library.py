@@ -86,7 +86,7 @@ def _isinstance(b: Builder, operand: Operand, classes: Operand, /) -> Value:
 def _reduce(b: Builder, function: Operand, items: Operand, start: Operand | None = None, /) -> Value:
     fold = as_static(function)
     return operators.reduce(
-        b, sequences.ordered(b, items), lambda *pair: as_value(fold.call(*pair)), start and as_value(start)
+        b, sequences.ordered(b, items), lambda *pair: as_value(fold.call(*pair)), as_value(start) if start else None
     )
 
 

@@ -1,6 +1,7 @@
 """How a kernel meets the engine: edges, messages in and out, and aggregators."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from pregel.compiler import copying, operators, sequences
@@ -181,7 +182,7 @@ class Mail:
             raise UnsupportedError(f"no aggregator is named {name.known!r}", "declare it in the class's `aggregators`")
         if name.known is not UNKNOWN:
             return handle(name.known)
-        options = [(f"{name.word} == {b.text(option).word}", lambda o=option: handle(o)) for option in known]
+        options = [(f"{name.word} == {b.text(option).word}", partial(handle, option)) for option in known]
         return b.merge([*options, ("", lambda: b.trip("no aggregator has that name"))])
 
     def aggregate(self, name: Value, value: Value) -> Value:

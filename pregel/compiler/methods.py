@@ -3,7 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from pregel.compiler import comparing, operators, ranking, sequences, tables
 from pregel.compiler.builder import NOTHING, Builder, Value, literal, record
@@ -14,6 +14,7 @@ from pregel.compiler.statics import Function, Operand, Stream, World, as_static,
 from pregel.compiler.types import DICTS, INT, NONE, SEQUENCES, SETS, Container, Record, members
 
 Method = Callable[..., Operand]
+M = TypeVar("M", bound=Method)
 _METHODS: dict[tuple[str, str], Method] = {}
 _LAST = literal(-1)
 
@@ -51,8 +52,8 @@ def _replace(old: Value, /, **changes: Operand) -> Value:
     return record([as_value(changes.get(name, field)) for name, field in fields.items()], old.type.cls)
 
 
-def _method(kinds: tuple[str, ...], *names: str, changes: bool = False) -> Callable[[Method], Method]:
-    def register(function: Method) -> Method:
+def _method(kinds: tuple[str, ...], *names: str, changes: bool = False) -> Callable[[M], M]:
+    def register(function: M) -> M:
         def changing(b: Builder, holder: Value, /, *given: Any, **named: Any) -> Operand:
             Function(names[0], partial(function, b, holder)).check(*given, **named)
             sequences.changing(b, holder)

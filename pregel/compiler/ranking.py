@@ -33,7 +33,7 @@ def extreme(
     if len(given) > 1 and function is None:
         best = as_value(given[0])
         for value in map(as_value, given[1:]):
-            best = b.choose(compare(b, operator, value, best), lambda v=value: v, lambda v=best: v)  # type: ignore[misc]
+            best = b.select([(compare(b, operator, value, best).word, value), ("", best)])
         return best
     items = sequences.stream(b, given[0] if len(given) == 1 else record(list(map(as_value, given))))
     found, best_item, best_key = b.let("0"), (b.path, "best"), (b.path, "best key")

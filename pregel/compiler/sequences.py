@@ -71,9 +71,9 @@ def address(b: Builder, value: Value, index: str) -> str:
 def item(b: Builder, value: Value, index: str) -> Value:
     """The item at an index that is known to be in range."""
     if isinstance(value.type, Record):
-        return b.merge([(f"{index} == {k}", lambda f=field: f) for k, field in enumerate(value.fields())])  # type: ignore[misc]
+        return b.select([(f"{index} == {k}", field) for k, field in enumerate(value.fields())])
     if name := value.container.cell.view:
-        read = b.views[name].at
+        read: Callable[[str], Value] | None = b.views[name].at
         assert read
         return read(index)
     return b.load(value.container.cell.item, "mem", address(b, value, index))

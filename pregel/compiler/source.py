@@ -53,7 +53,7 @@ def _functions(text: str) -> dict[int, list[tuple[FunctionNode, CodeType]]]:
     found: dict[int, list[tuple[FunctionNode, CodeType]]] = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.FunctionDef):
-            line = min(part.lineno for part in (node, *node.decorator_list))
+            line = min([node.lineno, *(decorator.lineno for decorator in node.decorator_list)])
             found.setdefault(line, []).extend((node, code) for code in codes.get((line, node.name), ()))
         elif isinstance(node, ast.Lambda):  # several may share a line
             span = (node.body.lineno, node.body.end_lineno, node.body.col_offset, node.body.end_col_offset)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from pregel.compiler.refusal import Place
 
@@ -84,7 +84,7 @@ class Cell:
 
 SEQUENCES = ("list", "tuple")
 SETS = ("set", "frozenset")
-FACTORIES = {f"defaultdict({factory.__name__})": factory for factory in (int, float, bool, list, set)}
+FACTORIES: dict[str, Any] = {f"defaultdict({factory.__name__})": factory for factory in (int, float, bool, list, set)}
 DICTS = ("dict", "Counter", *FACTORIES)
 
 

@@ -162,7 +162,8 @@ class Variables:
     def _loop(self, node: ast.For | ast.While) -> None:
         self._visit(getattr(node, "iter", None))
         self._repeats += (node,)
-        self._loops.append(exits := {ast.Break: [], ast.Continue: []})
+        exits: dict[type, list[Reaching | None]] = {ast.Break: [], ast.Continue: []}
+        self._loops.append(exits)
         for _ in range(2):  # the second time round sees what the first assigned
             self._visit(getattr(node, "test", None))
             top = self._flow

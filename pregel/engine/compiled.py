@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,11 +13,11 @@ from pregel.compiler.builder import NONE_IS_SENT
 from pregel.compiler.encoding import DoesNotFitError, address
 from pregel.compiler.kernel import COUNTERS
 from pregel.compiler.mail import MESSAGE, NO_SUCH_VERTEX
+from pregel.compiler.types import Scalar, Type
 from pregel.engine.batch import IN, NO_MAIL, OUT, Batch, Plan, Receivers
 from pregel.engine.machine import Machine, reserve
-from pregel.engine.mailbox import Mailbox
 from pregel.engine.planner import Planner, worth_pulling
-from pregel.engine.runner import Job, Runner, Sent, Tally, starting_values
+from pregel.engine.runner import ABSENT, Job, Mail, Runner, SavedState, Sent, Tally, starting_values
 from pregel.errors import CompileError, PregelError
 from pregel.graphs.partition import Partition
 from pregel.model.changes import missing_vertex
@@ -28,11 +29,16 @@ __all__ = ["CompiledRunner", "translate"]
 
 class CompiledRunner(Runner):
     planning_bytes = 4
+    can_be_saved = True
 
     def __init__(self, comm: Comm, partition: Partition, job: Job, kernel: bytes) -> None:
         super().__init__(comm, partition, job)
         self.kernel: Kernel = job.request.loads(kernel)
-        needs, owned, request = self.kernel.needs, partition.owned, job.request.value
+        self._start()
+
+    def _start(self) -> None:
+        comm, partition = self.comm, self.partition
+        needs, owned, request = self.kernel.needs, partition.owned, self.job.request.value
         started = time.perf_counter()
         self.machine = machine = Machine(self.kernel, partition.ids, owned)
         self.planner = Planner(owned, len(partition.ids))
@@ -40,21 +46,19 @@ class CompiledRunner(Runner):
 
         self.receive_broadcasts(*(kind for kind, side in ((OUT, "out"), (IN, "in")) if f"broadcast {side}" in needs))
         for side, edges in [("out", partition.out), *([("in", partition.inward(comm))] if "in" in needs else [])]:
-            machine.point(
-                **{f"{side}_offsets": edges.offsets, f"{side}_ends": edges.ends, f"{side}_weights": edges.weights}
-            )
+            machine.point(**{f"{side}_{name}": getattr(edges, name) for name in ("offsets", "ends", "weights")})
         if "random" in needs:
             ids = partition.owned_ids
             machine.point(id_bits=ids if partition.ids.kind == "int" else np.array(list(map(id_bits, ids)), np.uint64))
         self._edges = sum(comm.share(len(partition.out.ends)))
         self._dense = False
         self._routes = reserve()
+        self._starts = starts = {"value": None, **self.anatomy.defaults, **request.params}
         self._awake = [np.arange(len(owned) + 1, dtype=np.uint32), np.empty(len(owned) + 1, np.uint32)]
         machine.point(ids=partition.ids.array, routes=self._routes)
         machine.set(still_awake=len(owned))
 
-        starts = {"value": None, **self.anatomy.defaults, **request.params}
-        machine.set_state(starts, starting_values(partition, request))
+        machine.set_state(starts, starting_values(partition, request), missing=None)
         self._set_inputs({f"parameter {name}": value for name, value in starts.items()} | self.kernel.constants)
 
     def set_params(self, params: Mapping[str, Any]) -> None:
@@ -75,11 +79,12 @@ class CompiledRunner(Runner):
     def make_plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range) -> Plan:
         return self.planner.plan(routes, receivers, vertices, self._dense)
 
-    def compute(self, superstep: int, mail: Mailbox, deliveries: int) -> Iterator[Sent]:
+    def compute(self, superstep: int, mail: Mail, deliveries: int) -> Iterator[Sent]:
         machine, room = self.machine, self.batch_bytes // 8
         self._set_inputs({f"aggregator {name}": total for name, total in self.aggregation.totals.items()})
         self._dense = worth_pulling(deliveries, self._edges)
-        machine.point(awake=self._awake[superstep % 2], next_awake=self._awake[1 - superstep % 2])
+        machine.point(awake=self._awake[0], next_awake=self._awake[1])
+        self._awake.reverse()
         machine.set(superstep=superstep, awake_count=machine["still_awake"], room=room, **dict.fromkeys(COUNTERS, 0))
         if "random" in self.kernel.needs:
             machine.set(superstep_bits=(superstep_bits(self.job.seed, superstep) + 2**63) % 2**64 - 2**63)
@@ -137,6 +142,41 @@ class CompiledRunner(Runner):
             + (f"\n    {place.text}" if place else "")
             + "\nThe interpreter gives Python's answer, or its exception; mode auto turns to it by itself."
         )
+
+    def saving_seconds(self, mail: Mail) -> float:
+        def cost(type: Type) -> float:
+            return 4e-8 if isinstance(type, Scalar) else 2e-6
+
+        return (
+            0.02
+            + len(self.partition.owned) * sum(map(cost, self.kernel.state.values()))
+            + mail.rows * cost(self.kernel.message)
+        )
+
+    def export_state(self) -> SavedState:
+        return SavedState(self.machine.columns(unset=ABSENT), self._awake[0][: self.machine["still_awake"]])
+
+    def import_state(self, saved: SavedState) -> None:
+        with self._importing():
+            self.machine.set_state(self._starts, saved.columns, missing=ABSENT)
+        self._awake[0][: len(saved.awake)] = saved.awake
+        self.machine.set(still_awake=len(saved.awake))
+
+    def export_messages(self, batch: Batch) -> NDArray[Any]:
+        return self.machine.codec.read_packed(batch.body, batch.heap, self.kernel.message)
+
+    def import_messages(self, routes: NDArray[np.int64], values: NDArray[Any]) -> Batch:
+        with self._importing():
+            return Batch(routes, *self.machine.codec.write_packed(values, self.kernel.message))
+
+    @contextmanager
+    def _importing(self) -> Iterator[None]:
+        try:
+            yield
+        except DoesNotFitError:
+            if NONE_IS_SENT in (check.cause for check in self.kernel.checks):
+                raise MisfitError(NONE_IS_SENT, self.job.request.dumps(None)) from None
+            raise CompileError(f"the checkpoint holds values that {self.kernel.program} cannot hold compiled") from None
 
     def columns(self) -> dict[str, NDArray[Any]]:
         return self.machine.columns()

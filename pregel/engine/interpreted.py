@@ -1,5 +1,6 @@
 """The runner that calls a class's own `compute`, for any Python and any picklable value."""
 
+import math
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from copy import deepcopy
@@ -11,8 +12,7 @@ from numpy.typing import NDArray
 
 from pregel.engine.batch import IN, OBJECT_ROW_BYTES, OUT, Batch, Plan, Receivers, plan_by_sorting
 from pregel.engine.changes import change_graph
-from pregel.engine.mailbox import Mailbox
-from pregel.engine.runner import Job, Runner, Sent, Tally, starting_values
+from pregel.engine.runner import ABSENT, Job, Mail, Runner, SavedState, Sent, Tally, starting_values
 from pregel.errors import ProgramError
 from pregel.graphs.adjacency import Adjacency, pack
 from pregel.graphs.ids import objects
@@ -55,6 +55,7 @@ class _Side:
 
 class InterpretedRunner(Runner):
     planning_bytes = 40
+    can_be_saved = True
 
     def __init__(self, comm: Comm, partition: Partition, job: Job) -> None:
         super().__init__(comm, partition, job)
@@ -76,7 +77,7 @@ class InterpretedRunner(Runner):
         self._moved: NDArray[np.int64] | None = None  # after a change, each vertex's new place; -1 if removed
         self._senders: list[int] = []  # places, and how many messages had been sent when each was done
         self._marks: list[int] = [0]
-        self._deliveries = 0
+        self._deliveries = self._items = 0
 
     def _adopt(self, partition: Partition) -> None:
         self.partition = partition
@@ -91,9 +92,9 @@ class InterpretedRunner(Runner):
     def make_plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range) -> Plan:
         return plan_by_sorting(routes, receivers, vertices)
 
-    def compute(self, superstep: int, mail: Mailbox, deliveries: int) -> Iterator[Sent]:
+    def compute(self, superstep: int, mail: Mail, deliveries: int) -> Iterator[Sent]:
         interpreter, vertices, newborn, awake = self.interpreter, self.vertices, self._newborn, []
-        interpreter.superstep, self._deliveries, computed, sent = superstep, 0, 0, 0
+        interpreter.superstep, self._deliveries, self._items, computed, sent = superstep, 0, 0, 0, 0
         traced = self.job.trace
         for places, inbox, pickled in self._inboxes(mail, deliveries):
             computed += len(places)
@@ -113,9 +114,11 @@ class InterpretedRunner(Runner):
         self.awake, self._newborn, self._moved = awake, {}, None
         last = self._flush()
         changed = bool(interpreter.changes or self.strays)
-        yield last._replace(tally=Tally(computed, len(awake), self._deliveries, self.contributions(), changed))
+        yield last._replace(
+            tally=Tally(computed, len(awake), self._deliveries, self.contributions(), changed, self._items)
+        )
 
-    def _inboxes(self, mail: Mailbox, deliveries: int) -> Iterator[tuple[list[int], dict[int, list[Any]], bool]]:
+    def _inboxes(self, mail: Mail, deliveries: int) -> Iterator[tuple[list[int], dict[int, list[Any]], bool]]:
         """Runs of active places in rising order, with their payloads and whether any of those is pickled."""
         done = 0
 
@@ -140,7 +143,7 @@ class InterpretedRunner(Runner):
                 inbox.pop(-1, None)
                 start = stop
                 if inbox:
-                    yield including_awake(inbox, max(inbox) + 1), inbox | self._newborn, pickled
+                    yield including_awake(inbox, max(inbox) + 1), self._newborn | inbox, pickled
         yield self.awake[done:], self._newborn, True
 
     def _flush(self) -> Sent:
@@ -150,11 +153,14 @@ class InterpretedRunner(Runner):
             return Sent(None)
         senders = np.repeat(np.array(self._senders), np.diff(self._marks))
         targets = np.array(self._positions(senders), np.int64)
+        receivers = (targets < _STRAY).astype(np.int64)
         for kind, edges in ((OUT, partition.out), (IN, self.receivers.edges[OUT])):
             places = senders[targets == kind]
-            self._deliveries += int((edges.offsets[places + 1] - edges.offsets[places]).sum())
-        self._deliveries += int(np.count_nonzero(targets < _STRAY))
+            receivers[targets == kind] = edges.offsets[places + 1] - edges.offsets[places]
+        self._deliveries += int(receivers.sum())
         batch = Batch(pack(senders + partition.owned.start, targets), objects(interpreter.payloads))
+        if interpreter.payload_bytes and self.job.max_work < math.inf:
+            self._items += int(receivers @ (batch.sizes() - OBJECT_ROW_BYTES)) // 8
         for row in np.flatnonzero(targets == _STRAY).tolist():
             sender = self.vertices[senders[row]]._pregel_id
             self.strays.append(Stray(sender, interpreter.targets[row], interpreter.payloads[row]))
@@ -206,7 +212,51 @@ class InterpretedRunner(Runner):
             self.awake = sorted({*self._moved[self.awake].tolist(), *self._newborn} - {-1})
         return any(self.comm.share(bool(self.awake)))
 
+    def export_state(self) -> SavedState:
+        return SavedState(
+            self._columns({}, ABSENT), np.array(self.awake, np.int64), (self.removed, self._newborn_ids())
+        )
+
+    def _newborn_ids(self) -> set[Any]:
+        return {self.vertices[place]._pregel_id for place in self._newborn}
+
+    def import_state(self, saved: SavedState) -> None:
+        for vertex in self.vertices:
+            vars(vertex).clear()
+        for name, column in saved.columns.items():
+            for vertex, value in zip(self.vertices, column.tolist(), strict=True):
+                if value is not ABSENT:
+                    vars(vertex)[name] = value
+        self.awake = saved.awake.tolist()
+        removed, newborn = saved.more or (set(), set())
+        for gone, born in self.comm.share((removed, newborn)):
+            self.removed |= gone
+            places = (self.partition.ids.positions[id] - self.partition.owned.start for id in born)
+            self._newborn |= {place: [] for place in places if 0 <= place < len(self.vertices)}
+
+    def export_mail(self, mail: Mail, deliveries: int) -> Iterator[tuple[range, NDArray[np.int64], NDArray[Any]]]:
+        if self._moved is None:
+            yield from super().export_mail(mail, deliveries)
+            return
+        # The edges that broadcasts follow are gone, so each delivery is saved as a message of its own.
+        for places, inbox, _ in self._inboxes(mail, deliveries):
+            if places:
+                targets = (
+                    np.repeat(places, [len(inbox.get(place, ())) for place in places]) + self.partition.owned.start
+                )
+                messages = self.interpreter.messages([payload for place in places for payload in inbox.get(place, ())])
+                yield range(places[0], places[-1] + 1), targets, objects(messages)
+
+    def export_messages(self, batch: Batch) -> NDArray[Any]:
+        return objects(self.interpreter.messages(batch.body.tolist()))
+
+    def import_messages(self, routes: NDArray[np.int64], values: NDArray[Any]) -> Batch:
+        dumps = self.job.request.dumps
+        return Batch(routes, objects([value if is_immutable(value) else dumps(value) for value in values.tolist()]))
+
     def columns(self) -> dict[str, NDArray[Any]]:
-        starts = {**self.anatomy.defaults, **self.job.request.value.params}
+        return self._columns({**self.anatomy.defaults, **self.job.request.value.params}, None)
+
+    def _columns(self, starts: Mapping[str, Any], absent: Any) -> dict[str, NDArray[Any]]:
         names = dict.fromkeys(name for vertex in self.vertices for name in vars(vertex))
-        return {name: objects([vars(v).get(name, starts.get(name)) for v in self.vertices]) for name in names}
+        return {name: objects([vars(v).get(name, starts.get(name, absent)) for v in self.vertices]) for name in names}

@@ -4,12 +4,17 @@ import math
 import time
 from typing import Any, Literal, NamedTuple
 
+from pregel.checkpoints.saving import Saver
 from pregel.engine.mailbox import Mailbox
 from pregel.engine.post import Post
-from pregel.engine.runner import Runner, Tally
+from pregel.engine.runner import Mail, Position, Runner, Tally
+from pregel.memory import resident
 
 Ending = Literal["halted", "max_supersteps", "max_work"]
-STEP_FIELDS = ("superstep", "active", "messages", "seconds", "wait_seconds", "bytes_sent", "bytes_spilled")
+STEP_FIELDS = (
+    *("superstep", "active", "messages", "records_shuffled", "bytes_spilled", "bytes_read"),
+    *("seconds", "wait_seconds", "compute_seconds", "bytes_sent", "memory"),
+)
 
 
 class Outcome(NamedTuple):
@@ -17,7 +22,7 @@ class Outcome(NamedTuple):
     supersteps: int
 
 
-def run_supersteps(runner: Runner) -> Outcome:
+def run_supersteps(runner: Runner, saver: Saver, start: Position | None) -> Outcome:
     """The rules:
 
     - The run ends when no vertex is awake and no message is in flight, or when the master says so.
@@ -26,17 +31,12 @@ def run_supersteps(runner: Runner) -> Outcome:
     """
     comm, job, codec = runner.comm, runner.job, runner.job.request
     post, log = Post(comm, codec), _Log(runner)
-    mail, in_flight, awake = _mailbox(runner), 0, len(runner.partition.ids) > 0
-    superstep, work, max_work = 0, 0, job.max_work
+    superstep, mail, in_flight, awake = start or Position(0, _mailbox(runner), 0, len(runner.partition.ids) > 0)
+    work, max_work = 0, job.max_work
     ending: Ending = "halted"
     while awake or in_flight:
-        if runner.anatomy.has_master:
-            question = codec.dumps(runner.aggregation.totals)
-            halt, params = comm.ask({"event": "master", "superstep": superstep, "totals": question})
-            if halt:
-                break
-            if params:
-                runner.set_params(codec.loads(params))
+        if runner.anatomy.has_master and _master_halts(runner, superstep):
+            break
         if superstep == job.max_supersteps:
             ending = "max_supersteps"
             break
@@ -45,22 +45,35 @@ def run_supersteps(runner: Runner) -> Outcome:
                 ending = "max_work"
                 break
             max_work = math.inf
-        outgoing, mail = runner.compute(superstep, mail, in_flight), _mailbox(runner)
-        tallies = post.carry(outgoing, runner.partition.bounds, mail)
+        arriving = _mailbox(runner)
+        outgoing = runner.compute(superstep, mail, in_flight)
+        tallies, save = post.carry(outgoing, runner.partition.bounds, arriving, saver.is_due, superstep)
         if runner.aggregation.aggregators:
             runner.aggregation.settle([codec.loads(tally.contributions or b"") for tally in tallies])
         in_flight, awake = sum(tally.messages for tally in tallies), any(tally.awake for tally in tallies)
         if any(tally.changed for tally in tallies):
             awake = runner.apply_changes(superstep)
-        work += 100 + sum(20 * tally.computed for tally in tallies) + in_flight
-        log.record(superstep, tallies[comm.rank], mail)
-        superstep += 1
+        work += 100 + sum(20 * tally.computed + tally.items for tally in tallies) + in_flight
+        log.record(superstep, tallies[comm.rank], mail, arriving)
+        superstep, mail = superstep + 1, arriving
+        if save and (awake or in_flight):
+            log.flush()
+            saver.save(Position(superstep, mail, in_flight, awake))
     log.flush()
     return Outcome(ending, superstep)
 
 
 def _mailbox(runner: Runner) -> Mailbox:
     return Mailbox(runner.receivers, runner.job.budget, runner.planning_bytes, lambda: runner.comm.folder)
+
+
+def _master_halts(runner: Runner, superstep: int) -> bool:
+    codec = runner.job.request
+    totals = codec.dumps(runner.aggregation.totals)
+    halt, params = runner.comm.ask({"event": "master", "superstep": superstep, "totals": totals})
+    if params and not halt:
+        runner.set_params(codec.loads(params))
+    return bool(halt)
 
 
 class _Log:
@@ -75,13 +88,16 @@ class _Log:
     def _meters(self) -> tuple[float, float, int]:
         return time.perf_counter(), self._comm.seconds_waited, self._comm.bytes_sent
 
-    def record(self, superstep: int, tally: Tally, mail: Mailbox) -> None:
-        before, self._last = self._last, self._meters()
-        used = [now - then for now, then in zip(self._last, before, strict=True)]
-        self._rows.append([superstep, tally.computed, tally.messages, *used, mail.spilled_bytes])
-        if self._last[0] - self._told > 0.1:
+    def record(self, superstep: int, tally: Tally, read: Mail, filled: Mailbox) -> None:
+        before, now = self._last, self._meters()
+        seconds, waited = now[0] - before[0], now[1] - before[1]
+        counts = [superstep, tally.computed, tally.messages, filled.rows, filled.spilled_bytes, read.bytes_read]
+        self._rows.append([*counts, seconds, waited, seconds - waited, now[2] - before[2]])
+        self._last = now
+        if now[0] - self._told > 0.1:
             self.flush()
 
     def flush(self) -> None:
-        self._comm.tell({"event": "supersteps", "rows": self._rows})
+        memory = resident()
+        self._comm.tell({"event": "supersteps", "rows": [[*row, memory] for row in self._rows]})
         self._rows, self._told = [], time.perf_counter()

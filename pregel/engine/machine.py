@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pregel.compiler import Kernel, mail
-from pregel.compiler.encoding import Codec, Image, Words, address, pointer
+from pregel.compiler.encoding import Codec, Image, Reading, Words, address, pointer
 from pregel.compiler.types import UNSET, Type, containers
+from pregel.datasets.limits import physical_memory
 from pregel.graphs.ids import IdTable
-from pregel.memory import physical_memory
 from pregel.model.aggregators import ExactSum
 from pregel.native import library, runtime
 
@@ -55,13 +55,10 @@ class Machine:
     def __init__(self, kernel: Kernel, ids: IdTable, owned: range) -> None:
         self.kernel, self.owned = kernel, owned
         self.codec = Codec(ids, kernel.texts, kernel.symbols)
-        self._code = library.load(kernel.source, kernel.entries, runtime)
         self.frame = np.zeros(kernel.frame_size + 1, np.int64)
         self._address = pointer(self.frame)
         self._held: dict[Hashable, Any] = {}  # keeps alive what the frame points to
-        self.channels = {
-            name: Channel(self.frame, kernel.slots["channel", name], t) for name, t in kernel.channels.items()
-        }
+        self._load()
         self.state: dict[str, Words] = {}
         self._collects = "collect" in kernel.entries
         self._heap = self._new_heap() if "heap" in kernel.needs or self._collects else np.empty(0, np.int64)
@@ -72,6 +69,13 @@ class Machine:
         self.set(first=owned.start, owned=len(owned), num_vertices=len(ids), heap_start=address(self._heap))
         for text, code in self.codec.codes.items():
             self.frame[kernel.slots.get(("text", text), -1)] = code
+
+    def _load(self) -> None:
+        kernel = self.kernel
+        self._code = library.load(kernel.source, kernel.entries, runtime)
+        self.channels = {
+            name: Channel(self.frame, kernel.slots["channel", name], t) for name, t in kernel.channels.items()
+        }
 
     def __getitem__(self, name: str) -> int:
         return self.frame.item(self.kernel.slots[name])
@@ -113,38 +117,49 @@ class Machine:
             indexer.functions["index_table"](self._address)
         arena[:] = before
 
-    def set_state(self, starts: Mapping[str, Any], given: Mapping[str, NDArray[Any]]) -> None:
-        """Give each vertex its own copy of its starting values: from `given`, or else from `starts`."""
-        for number, (name, type) in enumerate(self.kernel.state.items()):
-            width, start, image = len(type.kinds), starts.get(name, UNSET), Image()
-            values = [start if value is None else value for value in given[name]] if name in given else [start]
-            copies = 1 if name in given else len(self.owned)
-            image.reserve(width * len(values))
-            for index, value in enumerate(values):
-                image.seen = {}
-                self.codec.write(image, index * width, value, type)
-            size = len(image.words) * copies
-            block = self._allocate(size) if image.pointers else np.empty(size, np.int64)
-            image.place(block, copies)
-            rows = block.reshape(copies, len(image.words))[:, : width * len(values)]
-            self.state[name] = np.array(rows).reshape(len(self.owned), width)
-            self.point(**{f"state_{number}": self.state[name]})
+    def set_state(self, starts: Mapping[str, Any], given: Mapping[str, NDArray[Any]], missing: Any) -> None:
+        """Take each vertex's values from `given`. Where that has `missing`, it gets its own copy of the start."""
+        count, image, listed = len(self.owned), Image(), {}
+        for name, type in self.kernel.state.items():
+            start, width = starts.get(name, UNSET), len(type.kinds)
+            if name not in given:
+                template = Image()
+                self.codec.write(template, template.reserve(width), start, type)
+                self.state[name] = self._place(template, count)[:, :width].copy()
+            elif (rows := self.codec.write_numbers(given[name], type)) is not None:
+                self.state[name] = rows
+            else:
+                listed[name] = first = image.reserve(width * count)
+                shared = image.seen
+                for index, value in enumerate(given[name].tolist()):
+                    # Only a checkpoint's objects may be shared between attributes. All else is copied.
+                    image.seen = shared if missing is not None and value is not missing else {}
+                    self.codec.write(image, first + index * width, start if value is missing else value, type)
+                image.seen = shared
+        block = self._place(image, 1)[0]
+        for name, first in listed.items():
+            width = len(self.kernel.state[name].kinds)
+            self.state[name] = block[first : first + width * count].reshape(count, width).copy()
+        self.point(**{f"state_{number}": self.state[name] for number, name in enumerate(self.kernel.state)})
         self._set_heap_limit()
 
-    def columns(self) -> dict[str, NDArray[Any]]:
-        return {
-            name: self.codec.read(rows, self.kernel.state[name], self._read_memory) for name, rows in self.state.items()
-        }
+    def _place(self, image: Image, copies: int) -> Words:
+        size = len(image.words) * copies
+        block = self._allocate(size) if image.pointers else np.empty(size, np.int64)
+        image.place(block, copies)
+        return block.reshape(copies, len(image.words))
+
+    def columns(self, unset: Any = None) -> dict[str, NDArray[Any]]:
+        reading = Reading(self._read_memory, unset)
+        return {name: self.codec.read(self.state[name], type, reading) for name, type in self.kernel.state.items()}
 
     def take_contributions(self) -> dict[str, list[Any]]:
         """What the vertices have given to aggregators since the last call."""
         taken: dict[str, list[Any]] = {}
         for name, channel in self.channels.items():
             if name != mail.MESSAGE:
-                rows, heap = channel.take()
-                origins = np.cumsum(rows[:, -1]) - rows[:, -1] if len(heap) else 0
-                taken[name.removeprefix("contribution ")] = self.codec.read(
-                    rows, channel.type, heap.take, origins
+                taken[name.removeprefix("contribution ")] = self.codec.read_packed(
+                    *channel.take(), channel.type
                 ).tolist()
         for name in self.kernel.sums:
             slot = self.kernel.slots["sum", name]

@@ -31,7 +31,7 @@ class Mailbox:
 
     def __init__(self, receivers: Receivers, budget: int, planning_bytes: int, folder: Callable[[], Path]) -> None:
         self.receivers = receivers
-        self.spilled_bytes = 0
+        self.rows = self.spilled_bytes = self.bytes_read = 0
         self._share = budget // 4
         self._planning_bytes = planning_bytes
         self._folder = folder
@@ -48,6 +48,7 @@ class Mailbox:
         """Take a worker's next batch, which needs `size` bytes."""
         self._held.append(((peer << 48) + self.received_from(peer), batch))
         self._rows[peer] = self.received_from(peer) + len(batch.routes)
+        self.rows += len(batch.routes)
         self._held_bytes += size
         if self._held_bytes > self._share:
             self._spill()
@@ -98,7 +99,7 @@ class Mailbox:
         self.spilled_bytes = self._file.size
 
     def _ranges(self) -> Iterator[range]:
-        load = self._load
+        load = self._load.copy()
         shared = sum(int(volumes.sum()) for _, volumes in self._broadcasts.values()) <= self._share
         for kind, (counts, volumes) in self._broadcasts.items():
             if counts.any():  # if all broadcasts fit together, no receiver needs to pay for their bodies
@@ -117,6 +118,7 @@ class Mailbox:
         for block in self._blocks:
             if block.lowest >= IN or (block.lowest <= highest and block.highest >= lowest):
                 number, batch = pickle.loads(self._file.read(block.extent))
+                self.bytes_read += block.extent[1]
                 targets = batch.targets
                 wanted = (targets >= lowest) & (targets <= highest)
                 for kind, senders in heard.items():

@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pregel.engine.mailbox import Mailbox
-from pregel.engine.runner import Job, Runner, Sent, Tally, starting_values
-from pregel.errors import PregelError, ProgramError, program_error
+from pregel.engine.runner import Job, Mail, Runner, SavedState, Sent, Tally, starting_values
+from pregel.errors import CheckpointError, PregelError, ProgramError, program_error
 from pregel.graphs import partition as stored
 from pregel.graphs.ids import objects
 from pregel.model.anatomy import assign, specialise
@@ -27,7 +26,9 @@ def _read_only(array: Any) -> Any:
 
 
 class PartitionRunner(Runner):
-    def __init__(self, comm: Comm, partition: stored.Partition, job: Job) -> None:
+    can_be_saved = True
+
+    def __init__(self, comm: Comm, partition: stored.Partition, job: Job, compiled: bool) -> None:
         super().__init__(comm, partition, job)
         request, out = job.request.value, partition.out
         self.program = specialise(request.cls, request.params)()
@@ -36,14 +37,24 @@ class PartitionRunner(Runner):
         )
         state = {name: tidy(deepcopy(column)) for name, column in starting_values(partition, request).items()}
         self.view = Partition(
-            comm.rank, bounds, ids, offsets, targets, weights, partition.directed, state, self.aggregation, job.request
+            comm.rank,
+            bounds,
+            ids,
+            offsets,
+            targets,
+            weights,
+            partition.directed,
+            state,
+            compiled,
+            self.aggregation,
+            job.request,
         )
         self.inbox: list[bytes] = []
 
     def set_params(self, params: Mapping[str, Any]) -> None:
         assign(type(self.program), params)
 
-    def compute(self, superstep: int, mail: Mailbox, deliveries: int) -> Iterator[Sent]:
+    def compute(self, superstep: int, mail: Mail, deliveries: int) -> Iterator[Sent]:
         view = self.view
         runs = bool(self.inbox) or not view._halted
         if runs:
@@ -59,6 +70,20 @@ class PartitionRunner(Runner):
         parcels = [[data for to, data in sent if to == peer] for peer in view.peers]
         self.inbox = [data for parcel in self.comm.exchange(parcels) for data in parcel]
         yield Sent(None, 0, Tally(len(view.ids) * runs, int(not view._halted), len(sent), self.contributions()))
+
+    def saving_seconds(self, mail: Mail) -> float:
+        held = (*vars(self.program).values(), *self.view.state.values())
+        return 0.02 + 5e-9 * (sum(getattr(value, "nbytes", 0) for value in held) + sum(map(len, self.inbox)))
+
+    def export_state(self) -> SavedState:
+        more = vars(self.program), self.view.state, self.view._halted, self.inbox, self.partition.owned
+        return SavedState({}, np.empty(0, np.int64), more)
+
+    def import_state(self, saved: SavedState) -> None:
+        if not saved.more or saved.more[-1] != self.partition.owned:
+            raise CheckpointError("a partition program must resume on the same partitions, from the same files")
+        attributes, self.view.state, self.view._halted, self.inbox, _ = saved.more
+        vars(self.program).update(attributes)
 
     def columns(self) -> dict[str, NDArray[Any]]:
         columns = {}

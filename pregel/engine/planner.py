@@ -1,5 +1,7 @@
 """Plans deliveries for compiled runs, pushing when few vertices have sent and pulling when many have."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -23,9 +25,8 @@ class Planner:
         self._vertices, self._offsets = np.empty(len(owned) + 1, np.uint32), np.empty(len(owned) + 1, np.int64)
         self._rows = np.empty(0, np.uint32)
         self._frame[slots.FIRST] = owned.start
-        self._frame[slots.COUNTS : slots.ROWS] = list(
-            map(pointer, (self._counts, self._row_of, self._vertices, self._offsets))
-        )
+        arrays: list[NDArray[Any]] = [self._counts, self._row_of, self._vertices, self._offsets]
+        self._frame[slots.COUNTS : slots.ROWS] = list(map(pointer, arrays))
         self._pushing: Receivers | None = None
 
     def plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range, dense: bool) -> Plan:

@@ -1,6 +1,6 @@
 """Carries a superstep's messages to the workers that need them. Its last round is the barrier."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -23,20 +23,28 @@ class Post:
         self._routes_to = [NO_WORDS] * comm.size
         self._routes_from = [NO_WORDS] * comm.size
 
-    def carry(self, outgoing: Iterator[Sent], bounds: NDArray[np.int64], mail: Mailbox) -> list[Tally]:
-        """Exchange batches until every worker has finished the superstep, and return their tallies."""
+    def carry(
+        self,
+        outgoing: Iterator[Sent],
+        bounds: NDArray[np.int64],
+        mail: Mailbox,
+        wants_checkpoint: Callable[[int, Mailbox], bool],
+        superstep: int,
+    ) -> tuple[list[Tally], bool]:
+        """Exchange batches until all have finished. Returns their tallies, and whether the first wants a checkpoint."""
+        save = False
         peers = range(self._comm.size)
         tallies: list[Any] = [None for _ in peers]
         rows_to = [0 for _ in peers]
         while None in tallies:
             batch, size, tally = next(outgoing, Sent(None))
-            letters = []
+            letters, due = [], tally is not None and self._comm.rank == 0 and wants_checkpoint(superstep, mail)
             for peer, part in enumerate(self._split(batch, bounds)):
                 parcel = None
                 if batch is not None and part is not None and len(part.routes):
                     rows_to[peer] += len(part.routes)
                     parcel = self._wrap(peer, part, size if part is batch else int(part.sizes().sum()))
-                letters.append([parcel, tally and [rows_to[peer], *tally]])
+                letters.append([parcel, tally and [rows_to[peer], due, *tally]])
             for peer, (parcel, closing) in enumerate(self._comm.exchange(letters)):
                 if parcel:
                     mail.add(peer, self._unwrap(peer, parcel), parcel[-1])
@@ -46,8 +54,9 @@ class Post:
                             f"worker {peer} sent {closing[0]} messages to worker {self._comm.rank}, "
                             f"but {mail.received_from(peer)} arrived"
                         )
-                    tallies[peer] = Tally(*closing[1:])
-        return tallies
+                    tallies[peer] = Tally(*closing[2:])
+                    save |= closing[1]
+        return tallies, save
 
     def _split(self, batch: Batch | None, bounds: NDArray[np.int64]) -> list[Batch | None]:
         """A direct message goes to its target's owner, and a broadcast to everyone."""

@@ -4,13 +4,12 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pregel.engine.batch import IN, NO_MAIL, NO_WORDS, OUT, Batch, Plan, Receivers
-from pregel.engine.mailbox import Mailbox
 from pregel.graphs.ids import IdTable, objects
 from pregel.graphs.partition import Partition
 from pregel.model.aggregators import Aggregation
@@ -29,6 +28,15 @@ class Request(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Checkpoints:
+    enabled: bool = False
+    location: str | None = None
+    every: int | None = None
+    candidates: tuple[dict[str, Any], ...] = ()
+    """The manifests of those to start from, newest first."""
+
+
+@dataclass(frozen=True)
 class Job:
     request: Bundle[Request]
     seed: int
@@ -36,6 +44,7 @@ class Job:
     max_supersteps: int | None
     trace: Any = None
     """The id of a vertex to report on."""
+    checkpoints: Checkpoints = Checkpoints()
     max_work: float = math.inf
     """After this much work, counted in messages, ask whether to give up so that the job can start again compiled."""
 
@@ -50,6 +59,8 @@ class Tally(NamedTuple):
     contributions: bytes | None
     changed: bool = False
     """Whether there is something for `Runner.apply_changes` to do."""
+    items: int = 0
+    """About how many values the deliveries hold beyond one each. Only counted while `Job.max_work` applies."""
 
 
 class Sent(NamedTuple):
@@ -60,7 +71,39 @@ class Sent(NamedTuple):
     """Set on the last of a superstep."""
 
 
+class Mail(Protocol):
+    """The messages for a superstep: a `Mailbox`, or those in a checkpoint."""
+
+    receivers: Receivers
+    rows: int
+    bytes_read: int
+
+    def open(self, deliveries: int) -> Iterator[tuple[range, list[Batch]]]: ...
+
+
+class Position(NamedTuple):
+    """Where a run stands at a barrier."""
+
+    superstep: int
+    mail: Mail
+    in_flight: int
+    awake: bool
+
+
+ABSENT: Any = ...
+"""In a saved column: the vertex has not assigned this attribute."""
+
+
+class SavedState(NamedTuple):
+    columns: dict[str, NDArray[Any]]
+    awake: NDArray[Any]
+    more: Any = None
+    """Whatever else the runner needs."""
+
+
 class Runner(ABC):
+    can_be_saved = False
+    """Whether it has the `export_` and `import_` methods. They trade in Python's values, whatever the mode."""
     planning_bytes = 0
     """The memory that it takes to plan the delivery of one message."""
     compile_seconds = 0.0
@@ -74,7 +117,7 @@ class Runner(ABC):
         self._planned: tuple[Receivers | None, list[NDArray[np.int64]], Plan] = (None, [], NO_MAIL)
 
     @abstractmethod
-    def compute(self, superstep: int, mail: Mailbox, deliveries: int) -> Iterator[Sent]:
+    def compute(self, superstep: int, mail: Mail, deliveries: int) -> Iterator[Sent]:
         """Run a superstep, yielding messages whenever `batch_bytes` of them have gathered."""
 
     @abstractmethod
@@ -84,6 +127,29 @@ class Runner(ABC):
     @abstractmethod
     def columns(self) -> dict[str, NDArray[Any]]:
         """The state of the owned vertices."""
+
+    def saving_seconds(self, mail: Mail) -> float:
+        """A guess at how long a checkpoint would take."""
+        return 0.02 + 2e-6 * (len(self.partition.owned) + mail.rows)
+
+    def export_state(self) -> SavedState:
+        raise NotImplementedError
+
+    def import_state(self, saved: SavedState) -> None:
+        raise NotImplementedError
+
+    def export_mail(self, mail: Mail, deliveries: int) -> Iterator[tuple[range, NDArray[np.int64], NDArray[Any]]]:
+        """Ranges of the owned vertices, each with the routes and the values of its messages."""
+        for vertices, batches in mail.open(deliveries):
+            if batches:
+                batch = Batch.join(batches)
+                yield vertices, batch.routes, self.export_messages(batch)
+
+    def export_messages(self, batch: Batch) -> NDArray[Any]:
+        raise NotImplementedError
+
+    def import_messages(self, routes: NDArray[np.int64], values: NDArray[Any]) -> Batch:
+        raise NotImplementedError
 
     def apply_changes(self, superstep: int) -> bool:
         """With all peers, change the graph. Returns whether that woke a vertex anywhere."""

@@ -11,9 +11,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from pregel.datasets.limits import MOST_VERTICES
 from pregel.errors import InputError
 
-MAX_VERTICES = 2**31 - 1
 IdKind = Literal["int", "str", "object"]
 
 
@@ -39,8 +39,8 @@ class IdTable:
     """All ids in sorted order, as int64 or as objects."""
 
     def __init__(self, array: NDArray[Any]) -> None:
-        if len(array) > MAX_VERTICES:
-            raise InputError(f"the graph has {len(array):,} vertices; the limit is {MAX_VERTICES:,}")
+        if len(array) > MOST_VERTICES:
+            raise InputError(f"the graph has {len(array):,} vertices; the limit is {MOST_VERTICES:,}")
         self.array = array
 
     @classmethod

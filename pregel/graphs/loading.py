@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pregel.datasets.limits import physical_memory
 from pregel.datasets.source import Source, Split
 from pregel.errors import InputError
 from pregel.graphs.adjacency import BLOCK, Adjacency, Edges, Weights, join, pack, route
 from pregel.graphs.ids import objects
 from pregel.graphs.numbering import Numbering, set_aside
 from pregel.graphs.partition import Partition
-from pregel.memory import physical_memory
 from pregel.transport import Comm
 
 _VERTEX_COST = 8  # in a superstep, a vertex costs about as much as this many edge ends

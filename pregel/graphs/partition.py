@@ -1,5 +1,6 @@
 """One worker's share of a graph, and the other forms of it that algorithms ask for."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
@@ -68,10 +69,22 @@ class Partition:
         edges = join(self.out.blocks(self.owned.start), weighted=False)
         return replace(self, out=self._rows(edges, distinct=not self.multigraph))
 
+    def simple(self) -> "Partition":
+        """Without self-loops and repeats. The partition has no weights."""
+
+        def without_loops() -> Iterator[Edges]:
+            return ((keys[keys >> 32 != keys & LOW], None) for keys, _ in self.out.blocks(self.owned.start))
+
+        if not self.multigraph and not self._count_loops():
+            return replace(self)
+        return replace(self, out=self._rows(join(without_loops(), weighted=False), distinct=True), multigraph=False)
+
+    def _count_loops(self) -> int:
+        return sum(int(np.count_nonzero(keys >> 32 == keys & LOW)) for keys, _ in self.out.blocks(self.owned.start))
+
     def describe(self, comm: Comm) -> dict[str, Any]:
         """Counts for the whole graph."""
-        loops = sum(int(np.count_nonzero(keys >> 32 == keys & LOW)) for keys, _ in self.out.blocks(self.owned.start))
-        entries, loops = map(sum, zip(*comm.share([len(self.out.ends), loops]), strict=True))
+        entries, loops = map(sum, zip(*comm.share([len(self.out.ends), self._count_loops()]), strict=True))
         edges = entries if self.directed else (entries + loops) // 2
         return {
             "vertices": len(self.ids),

@@ -16,6 +16,7 @@ T = TypeVar("T")
 class Form(NamedTuple):
     directed: bool
     weighted: bool
+    simple: bool = False
 
 
 def load(comm: Comm, key: int, unused: list[int], source: Source, splits: Sequence[tuple[int, Split]]) -> Any:
@@ -29,10 +30,12 @@ def load(comm: Comm, key: int, unused: list[int], source: Source, splits: Sequen
 
 def apply(comm: Comm, key: int, form: Form, function: Callable[..., T], arguments: Sequence[Any]) -> T:
     forms: dict[Form, Partition] = comm.store["graph", key]
-    if form not in forms:
+    if (whole := form._replace(simple=False)) not in forms:
         partition = next(iter(forms.values()))
         partition = partition if form.weighted else partition.unweighted()
-        forms[form] = partition if form.directed else partition.undirected(comm)
+        forms[whole] = partition if form.directed else partition.undirected(comm)
+    if form not in forms:
+        forms[form] = forms[whole].simple()
     return function(comm, forms[form], *arguments)
 
 

@@ -30,6 +30,8 @@ class Partition:
     """If false, every edge is stored at both of its ends."""
     state: dict[str, Any]
     """Columns with an entry for each of `ids`. It starts with the vertices' attributes, and ends as the result."""
+    compiled: bool
+    """Whether the run's mode asks for native code, such as Numba's. A small graph does not repay loading that."""
     _aggregation: Aggregation
     _codec: Codec
     superstep: int = 0

@@ -1,9 +1,9 @@
 """Each construct that compiles gives the interpreter's value, with its type, on integer and on string ids."""
 
 import pytest
+from programs import fingerprint
 
 import pregel
-from programs import fingerprint
 
 EDGES = [
     (0, 3, 1.5),
@@ -282,7 +282,7 @@ if self.superstep == 0:
     self.send_to_neighbors(self.value)
     self.send_to_in_neighbors(self.value)
 else:
-    self.value = Counter(messages)
+    self.heard = Counter(messages)
 ---
 self.path = (self.id,) if self.superstep == 0 else messages[0] + (self.id,)
 if self.superstep < 3:

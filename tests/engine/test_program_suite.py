@@ -1,9 +1,9 @@
 """Every program gives one answer, the right one, however it is run."""
 
 import pytest
+from programs import CASES, fingerprint
 
 import pregel
-from programs import CASES, fingerprint
 
 
 @pytest.mark.parametrize("string_ids", [False, True], ids=["int", "str"])
