@@ -1,31 +1,50 @@
 """Workers that stay alive between runs, and the graphs that they hold."""
 
+import os
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy
-from dataclasses import replace
-from itertools import count
+from dataclasses import fields, is_dataclass, replace
+from itertools import chain, count
 from math import isqrt
 from typing import Any, Self, TypeVar
 
 from pregel import datasets
+from pregel.datasets.files import URL, File, filesystem
 from pregel.datasets.source import Source
+from pregel.errors import InputError, WorkerLostError
 from pregel.graph import Graph
 from pregel.graphs import loading, store
 from pregel.graphs.ids import IdTable
 from pregel.progress import Progress, ignore
-from pregel.transport import Group, Listener, usable_cores
+from pregel.transport import MAX_WORKERS, Group, Listener, usable_cores
 
 T = TypeVar("T")
+_MOST_LOSSES = 4
 
 
 class Cluster:
-    """Worker processes; by default one for each usable core. `workers=0` uses the calling process."""
+    """Worker processes; by default one for each usable core. `workers=0` uses the calling process.
 
-    def __init__(self, workers: int | None = None) -> None:
-        self.group = Group(usable_cores() if workers is None else workers)
-        self._first_group = self.group  # its folder holds inputs that had to be copied
+    dask: a `distributed.Client` or a scheduler's address, to run the workers on its machines, one for each thread.
+    spark: a `SparkSession`, to run them as a barrier stage, one for each task slot.
+    patience: after how many seconds a worker or a link that does not answer counts as lost; 5, or 20 on a cluster.
+    """
+
+    def __init__(
+        self, workers: int | None = None, *, dask: Any = None, spark: Any = None, patience: float | None = None
+    ) -> None:
+        if dask is not None and spark is not None:
+            raise InputError("give dask or spark, not both")
+        engine = None
+        if dask is not None or spark is not None:
+            from pregel.transport.engines import Dask, Spark
+
+            engine = Spark(spark) if dask is None else Dask(dask)
+        if workers is None:
+            workers = min(engine.slots if engine else usable_cores(), MAX_WORKERS)
+        self.group = Group(workers, engine, patience)
         self._may_grow = False
         self._keys = count()
         self._unused: list[int] = []
@@ -45,19 +64,16 @@ class Cluster:
 
     def close(self) -> None:
         self.group.close()
-        self._first_group.close()
 
     def load(self, data: Any, *, progress: Progress | None = None, **options: Any) -> Graph:
         """Read a graph now, with the options of `Graph.read`. Runs on the result pay for no more loading."""
         started = time.perf_counter()
         graph = copy(Graph(data, **options))
-        source = datasets.plan(graph.data, graph.options, lambda: self._first_group.folder)
+        source = datasets.plan(graph.data, graph.options, lambda: self.group.folder)
         if self._may_grow:
             self._may_grow = False
-            workers = min(usable_cores(), 1 + isqrt(sum(split.size for split in source.splits) >> 19))
-            if workers > 1:
-                self.group.stop()
-                self.group = Group(workers)
+            size = sum(split.size for split in source.splits)
+            self.group.grow(min(usable_cores(), 1 + isqrt(size >> 19), MAX_WORKERS))
         graph._loaded = LoadedGraph(self, source, graph._views, progress or ignore)
         graph._loaded.seconds = time.perf_counter() - started
         return graph
@@ -74,7 +90,11 @@ class LoadedGraph:
         self._generation: int | None = None
         self._descriptions: dict[store.Form, dict[str, Any]] = {}
         weakref.finalize(self, cluster._unused.append, self._key)
-        self.ids = self._load(progress)
+        self._progress = progress
+        self.stamps = {file: _stamp(file) for file in dict.fromkeys(chain(*map(_files, source.splits)))}
+        """The size and the time of the last change of each input file."""
+        self._read_before = False
+        self.ids = self._surviving(lambda: self._load(progress))
 
     def call(
         self, views: frozenset[str], function: Callable[..., T], *arguments: Any, listener: Listener | None = None
@@ -91,19 +111,32 @@ class LoadedGraph:
         if form not in self._descriptions:
             self._descriptions[form] = {
                 "name": self.source.name,
-                **self.call(views, store.describe)[0],
+                **self._surviving(lambda: self.call(views, store.describe))[0],
                 "weights": self.source.weights,
                 "details": dict(self.source.details),
             }
         return dict(self._descriptions[form])
 
     def degrees(self, views: frozenset[str]) -> dict[str, Any]:
-        return self.call(views, store.degrees)[0]
+        return self._surviving(lambda: self.call(views, store.degrees))[0]
+
+    def _surviving(self, action: Callable[[], T]) -> T:
+        losses = 0
+        while True:
+            try:
+                return action()
+            except WorkerLostError as error:
+                losses += 1
+                if losses == _MOST_LOSSES:
+                    raise WorkerLostError(
+                        f"gave up on {self.source.name} after losing a worker {losses} times; last, {error}"
+                    ) from None
+                self._progress({"event": "failure", "reason": str(error)})
 
     def _form(self, views: frozenset[str]) -> store.Form:
         dropped = "unweighted" in views or ("named weights" in views and self.source.weights != "named")
         return store.Form(
-            self.source.directed and "undirected" not in views, self.source.weights != "none" and not dropped
+            self.source.directed and "undirected" not in views, self.source.weights != "none" and not dropped, "simple" in views
         )
 
     def _load(self, progress: Progress) -> IdTable:
@@ -113,13 +146,57 @@ class LoadedGraph:
             source, splits=(), directed=self._base.directed, weights=source.weights if self._base.weighted else "none"
         )
         unused, self.cluster._unused[:] = list(self.cluster._unused), []
-        ids, *_ = group.call(
-            store.load,
-            self._key,
-            unused,
-            outline,
-            each=loading.deal(source.splits, group.size),
-            listener=lambda rank, event: progress(event),
-        )
+        again, self._read_before = self._read_before, True
+        if again:
+            self._check_unchanged()
+        try:
+            ids, *_ = group.call(
+                store.load,
+                self._key,
+                unused,
+                outline,
+                each=loading.deal(source.splits, group.size),
+                listener=lambda rank, event: progress(event),
+            )
+        except InputError as error:
+            if group.remote and "No such file" in str(error):
+                raise InputError(
+                    f"{error} on a worker's machine; give a URL such as s3://..., or a path that all machines share"
+                ) from None
+            raise
+        if again:
+            self._check_unchanged()
         self._generation = group.generation
         return IdTable(ids)
+
+    def _check_unchanged(self) -> None:
+        """The splits, the ids and any saved state all belong to the input as it was first seen."""
+        for file, stamp in self.stamps.items():
+            if _stamp(file) != stamp:
+                raise InputError(
+                    f"{file.name} has changed or gone since it was loaded, so lost workers cannot read it again; "
+                    "load the graph anew"
+                )
+
+
+def _files(split: object) -> Iterator[File]:
+    """A split holds its file, or another split that does."""
+    if isinstance(split, File):
+        yield split
+    elif is_dataclass(split):
+        for field in fields(split):
+            yield from _files(getattr(split, field.name))
+
+
+def _stamp(file: File) -> tuple[int, int] | None:
+    try:
+        if URL.match(file.location):
+            system, path = filesystem(file.location)
+            info = system.get_file_info(path)
+            return info.size, info.mtime_ns
+        status = os.stat(file.location)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(f"cannot read {file.name}: {error.strerror or error}") from None
+    return status.st_size, status.st_mtime_ns

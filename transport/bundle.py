@@ -4,9 +4,6 @@ import contextlib
 import io
 import marshal
 import pickle
-import site
-import sys
-import sysconfig
 import threading
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,6 +13,7 @@ from typing import Any, Generic, TypeVar
 import cloudpickle
 
 from pregel.errors import ProgramError
+from pregel.transport.modules import loaded_by_user
 
 T = TypeVar("T")
 _reading = threading.local()
@@ -34,7 +32,7 @@ class Bundle(Generic[T]):
         self._contents: tuple[T, dict[str, type]] = (value, {})
         self._pickled: bytes | Exception
         try:
-            with _by_value(_user_modules()):
+            with _by_value(loaded_by_user()):
                 self._pickled = self._pack()
         except Exception:
             try:  # a module that holds, say, a lock can still be imported by the workers
@@ -126,21 +124,6 @@ class _Writer(cloudpickle.Pickler):  # type: ignore[misc]
 def _bundled_class(name: str) -> type:
     cls: type = _reading.classes[name]
     return cls
-
-
-def _user_modules() -> list[ModuleType]:
-    """The Python modules that are not installed: those beside the user's script, say."""
-    installed = (*map(sysconfig.get_path, ("stdlib", "purelib")), *site.getsitepackages(), site.getusersitepackages())
-    return [
-        module
-        for name, module in list(sys.modules.items())
-        if isinstance(module, ModuleType)
-        and name.partition(".")[0] != "pregel"
-        and (file := str(object.__getattribute__(module, "__dict__").get("__file__"))).endswith(".py")
-        and not file.startswith(installed)
-        and "-packages/" not in file
-        and module.__name__ == name
-    ]
 
 
 @contextlib.contextmanager

@@ -19,7 +19,7 @@ class Link(Protocol):
     def post(self, peer: int, letter: list[Any]) -> int:
         """Send without waiting, and return the bytes sent."""
 
-    def collect(self) -> list[Any]:
+    def collect(self) -> Any:
         """Wait for the next letter from any peer."""
 
     def tell(self, event: Any) -> None: ...
@@ -37,12 +37,16 @@ class Comm:
     def __init__(self, rank: int, size: int, link: Link, folder: Callable[[], Path]) -> None:
         self.rank = rank
         self.size = size
+        self.neighbours = size
+        """How many workers share this one's machine, itself included."""
         self.store: dict[Any, Any] = {}
         """What this worker keeps from one call to the next."""
         self.bytes_sent = 0
         self.seconds_waited = 0.0
         self._link = link
         self._folder = folder
+        # Each starts with the next in rank, so that they do not all write to the same one at once.
+        self._peers = [(rank + step) % size for step in range(1, size)]
         self._call = self._round = 0
         self._early: list[deque[list[Any]]] = [deque() for _ in range(size)]
 
@@ -56,11 +60,12 @@ class Comm:
     def exchange(self, parcels: Sequence[Any]) -> list[Any]:
         """Give `parcels[peer]` to each peer, and return what each gave to us. Our own parcel is not copied."""
         self._round += 1
-        for peer in range(self.size):
-            if peer != self.rank:
-                self.bytes_sent += self._link.post(peer, [self.rank, self._call, self._round, parcels[peer]])
+        for peer in self._peers:
+            self.bytes_sent += self._link.post(peer, [self.rank, self._call, self._round, parcels[peer]])
         started = time.perf_counter()
-        received = [parcels[peer] if peer == self.rank else self._next_from(peer) for peer in range(self.size)]
+        received = list(parcels)
+        for peer in self._peers:
+            received[peer] = self._next_from(peer)
         self.seconds_waited += time.perf_counter() - started
         return received
 
@@ -93,10 +98,16 @@ class Comm:
         self._call, self._round = call, 0
 
     def abandon(self) -> None:
-        """Release the peers that wait for this worker."""
-        for peer in range(self.size):
-            if peer != self.rank:
-                self._link.post(peer, [self.rank, self._call, None, None])
+        """Release the peers that wait for this worker, after an error."""
+        self._leave(failed=True)
+
+    def finish(self) -> None:
+        """Tell the peers that no more rounds follow, so that one that expects more fails and does not hang."""
+        self._leave(failed=False)
+
+    def _leave(self, failed: bool) -> None:
+        for peer in self._peers:
+            self._link.post(peer, [self.rank, self._call, None, failed])
 
     def _next_from(self, peer: int) -> Any:
         while True:
@@ -106,8 +117,13 @@ class Comm:
             _, call, number, parcel = self._early[peer].popleft()
             if call < self._call:
                 continue
-            if number is None:
+            if number is None and parcel:
                 raise PeerFailedError
+            if number is None:
+                raise WorkerError(
+                    f"worker {self.rank} waits for round {self._round} from worker {peer}, which has already finished; "
+                    "all workers must make the same exchanges"
+                )
             if (call, number) != (self._call, self._round):
                 raise WorkerError(f"worker {self.rank} expected round {self._round} from worker {peer}, not {number}")
             return parcel

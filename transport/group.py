@@ -9,15 +9,20 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import cloudpickle
 import zmq
 
 from pregel.errors import InputError, WorkerError, WorkerLostError
 from pregel.transport import wire
+from pregel.transport.clock import Clock
 from pregel.transport.comm import Comm
-from pregel.transport.launch import LocalLauncher
+from pregel.transport.launch import Launcher, LocalLauncher
+from pregel.transport.modules import source_of
+
+if TYPE_CHECKING:
+    from pregel.transport.engines import Engine
 
 T = TypeVar("T")
 Listener = Callable[[int, Any], Any]
@@ -26,8 +31,11 @@ Watch = Callable[[dict[int, str]], None]
 """Gets, many times a second, what happened to each lost worker so far. It stops the workers by raising."""
 
 MAX_WORKERS = 256
+LOCAL_PATIENCE, REMOTE_PATIENCE = 5.0, 20.0
 _POLL_MS = 50
-_GRACE_POLLS = 40  # after one worker fails, how long the others get to reach their next exchange
+_GRACE_SECONDS = 2.0  # after one worker fails, how long the others get to reach their next exchange
+_INQUEST_SECONDS = 1.0  # a death breaks connections too, and is the better explanation if news of it comes this soon
+_STARTING_PATIENCES = 24  # importing NumPy from a crowded network file system can take minutes
 
 
 def usable_cores() -> int:
@@ -55,25 +63,37 @@ class _InlineLink:
 class Group:
     """`workers` processes, or with `workers=0` one worker that is the calling process.
 
+    They run on this machine, or wherever an `engine` puts them; the group closes its engine. A worker is lost when it
+    dies, or when it or one of its connections has been silent for `patience` seconds. Being busy is not silence.
+
     An exception on a worker is raised by `call` and leaves the group usable. If a worker is lost, or the call is
     interrupted, all are stopped. The next call starts new ones, with empty stores and the same scratch folders.
     """
 
-    def __init__(self, workers: int) -> None:
-        if not isinstance(workers, int) or not 0 <= workers <= MAX_WORKERS:
-            raise InputError(f"workers must be a whole number from 0 to {MAX_WORKERS}, not {workers!r}")
-        self.workers = workers
-        self.size = max(workers, 1)
+    def __init__(self, workers: int, engine: "Engine | None" = None, patience: float | None = None) -> None:
+        self.workers = 0
         self.generation = 0
         """Goes up whenever the workers' stores are lost."""
+        self.remote = engine is not None
+        self._engine = engine
+        self._patience = (REMOTE_PATIENCE if engine else LOCAL_PATIENCE) if patience is None else patience
         self._calls = 0
         self._lock = threading.RLock()
         self._cleanup = ExitStack()
         self._finalizer = weakref.finalize(self, _close, self._cleanup, os.getpid())
         self._control: wire.Socket | None = None
         self._introduced = False
-        if workers:
-            self._start()
+        self._clock, self._probed = Clock(), 0.0
+        self._cuts: dict[int, tuple[float, str]] = {}
+        if engine:
+            self._cleanup.callback(engine.close)
+        try:
+            if not isinstance(self._patience, int | float) or not 0 < self._patience <= 86_400:
+                raise InputError(f"patience must be a number of seconds above 0 and up to a day, not {patience!r}")
+            self.grow(workers)
+        except BaseException:
+            self.close()
+            raise
 
     def __enter__(self) -> Self:
         return self
@@ -83,6 +103,26 @@ class Group:
 
     def close(self) -> None:
         self._finalizer()
+
+    def grow(self, workers: int) -> None:
+        """Have that many workers in all. Only before the first call."""
+        least = max(self.workers, int(self.remote))
+        if not isinstance(workers, int) or not least <= workers <= MAX_WORKERS:
+            raise InputError(f"workers must be a whole number from {least} to {MAX_WORKERS}, not {workers!r}")
+        if workers > self.workers:
+            if self._calls:
+                raise WorkerError("a group can grow only before its first call")
+            before, self.workers = self.workers, workers
+            self._start(before if self._control else 0)
+
+    @property
+    def size(self) -> int:
+        return max(self.workers, 1)
+
+    @property
+    def scratch_losses(self) -> int:
+        """Goes up whenever a worker's scratch folder is lost with its host."""
+        return self._launcher.scratch_losses if self.remote else 0
 
     @property
     def folder(self) -> Path:
@@ -108,9 +148,10 @@ class Group:
         """
         if not self._finalizer.alive:
             raise WorkerError("these workers have been closed; use a loaded graph inside its cluster's `with` block")
-        listener = listener or (lambda rank, event: None)
+        listener = listener or _ignore
         tasks = [(function, (*arguments, *each[rank : rank + 1])) for rank in range(self.size)]
         with self._lock:
+            self._calls += 1
             if not self.workers:
                 comm, link = self._inline
                 link.listener = listener
@@ -118,7 +159,6 @@ class Group:
             pickles = [cloudpickle.dumps(task) for task in tasks]
             try:
                 self._introduce()
-                self._calls += 1
                 for rank, task in enumerate(pickles):
                     self._send(rank, [self._calls, os.getcwd(), [str(entry) for entry in sys.path], task])
                 results, failure = self._gather(listener, watch or _tolerate_no_loss)
@@ -132,22 +172,21 @@ class Group:
     def stop(self) -> None:
         """Kill the workers. The next call starts new ones."""
         if self._control is not None:
-            self._launcher.stop()
-            self._control.close()
-            self._control = None
+            control, self._control = self._control, None
             self.generation += 1
+            self._launcher.stop()
+            control.close()
 
     @cached_property
-    def _launcher(self) -> LocalLauncher:
-        launcher = LocalLauncher()
+    def _launcher(self) -> Launcher:
+        if self._engine:
+            from pregel.transport.remote import RemoteLauncher
+
+            launcher: Launcher = RemoteLauncher(self._engine, self._patience)
+        else:
+            launcher = LocalLauncher(self._patience)
         self._cleanup.callback(launcher.close)
         return launcher
-
-    @cached_property
-    def _context(self) -> zmq.Context[wire.Socket]:
-        context: zmq.Context[wire.Socket] = zmq.Context()
-        self._cleanup.callback(context.destroy, linger=0)
-        return context
 
     @cached_property
     def _inline(self) -> tuple[Comm, _InlineLink]:
@@ -156,50 +195,78 @@ class Group:
         self._cleanup.callback(comm.store.clear)
         return comm, link
 
-    def _start(self) -> None:
-        address = self._launcher.address(f"c{self.generation}")
-        self._control = wire.open_socket(self._context, zmq.ROUTER)
-        self._control.router_mandatory = True
-        self._control.bind(address)
-        self._introduced = False
-        self._launcher.start(self.size, address)
+    def _start(self, first: int = 0) -> None:
+        launcher = self._launcher
+        if self._control is None:  # a new address each time, so that nothing from earlier workers can arrive
+            self._control, self._address = launcher.sockets.listen(zmq.ROUTER, launcher.address(f"c{self.generation}"))
+            self._introduced, self._cuts = False, {}
+        try:
+            launcher.start(range(first, self.size), self._address)
+        except OSError as error:
+            raise WorkerError(f"cannot start {self.size} workers: {error}") from None
 
     def _introduce(self) -> None:
         """Wait until the workers have started, and tell each where its peers listen."""
         if self._control is None:
             self._start()
-        if not self._introduced:
-            addresses, _ = self._gather(lambda rank, event: None, _tolerate_no_loss)
-            for rank in range(self.size):
-                self._send(rank, addresses)
-            self._introduced = True
+        if self._introduced:
+            return
+        limit = _STARTING_PATIENCES * max(self._patience, LOCAL_PATIENCE)
+        started = self._clock.read()
+
+        def watch(lost: dict[int, str]) -> None:
+            _tolerate_no_loss(lost)
+            if self._clock.read() - started > limit:
+                raise WorkerLostError(f"not all workers had started and reached the caller after {limit:g} s")
+
+        addresses, _ = self._gather(_ignore, watch)
+        for rank in range(self.size):
+            self._send(rank, addresses)
+        if self.remote:
+            self._gather(_ignore, watch)
+        self._introduced = True
 
     def _send(self, rank: int, value: Any) -> None:
+        if not self._reach(rank, value):
+            while not (lost := self._lost()):
+                time.sleep(0.005)
+            _tolerate_no_loss(lost)
+
+    def _reach(self, rank: int, value: Any) -> bool:
         assert self._control is not None
-        frames = wire.encode(value)
-        try:
-            self._control.send(b"worker-%d" % rank, zmq.SNDMORE)
-        except zmq.ZMQError:
-            raise WorkerLostError(self._launcher.lost().get(rank, f"worker {rank} died")) from None
-        wire.send(self._control, frames)
+        reached = wire.send_to(self._control, b"worker-%d" % rank, value)
+        if not reached:
+            self._cuts.setdefault(rank, (self._clock.read(), f"the connection to worker {rank} ended"))
+        return reached
+
+    def _lost(self) -> dict[int, str]:
+        lost, now = self._launcher.lost(), self._clock.read()
+        if self.remote and self._introduced and now - self._probed > 1:
+            self._probed = now
+            for rank in range(self.size):
+                self._reach(rank, None)
+        cuts = {rank: reason for rank, (since, reason) in self._cuts.items() if now - since > _INQUEST_SECONDS}
+        return lost or cuts
 
     def _gather(self, listener: Listener, watch: Watch) -> tuple[list[Any], BaseException | None]:
         """Serve the workers until each has finished the call. Of several failures, the lowest rank's is returned."""
         assert self._control is not None
         results: dict[int, Any] = {}
         failures: dict[int, BaseException] = {}
-        grace, checked = _GRACE_POLLS, time.monotonic()
+        checked, last_well = time.monotonic(), self._clock.read()
         while len(results) < self.size:
             ready = self._control.poll(_POLL_MS)
             if not ready or time.monotonic() - checked > _POLL_MS / 1000:  # a talkative worker must not hide a dead one
                 checked = time.monotonic()
-                grace -= bool(failures)
-                if not grace:
+                if not failures:
+                    last_well = self._clock.read()
+                elif self._clock.read() - last_well > _GRACE_SECONDS:
                     raise failures[min(failures)]
-                watch(self._launcher.lost())
+                watch(self._lost())
             if not ready:
                 continue
-            rank = int(self._control.recv().removeprefix(b"worker-"))
+            sender = self._control.recv()
+            rank = int(sender.partition(b"-")[2])
             kind, value = wire.receive(self._control)
             if kind in ("tell", "ask"):
                 answer = None
@@ -208,14 +275,22 @@ class Group:
                 except Exception as error:
                     failures[-1] = error
                 if kind == "ask":
-                    self._send(rank, [-1 not in failures, answer])
+                    self._reach(rank, [-1 not in failures, answer])
                 elif -1 in failures:
                     raise failures[-1]
+            elif kind == "import":
+                wire.send_to(self._control, sender, source_of(value))
+            elif kind == "cut":
+                self._cuts.setdefault(rank, (self._clock.read(), value))
             else:
                 results[rank] = value
                 if kind == "failed":
                     failures[rank] = value
         return [results[rank] for rank in range(self.size)], failures[min(failures)] if failures else None
+
+
+def _ignore(rank: int, event: Any) -> None:
+    pass
 
 
 def _tolerate_no_loss(lost: dict[int, str]) -> None:

@@ -1,4 +1,4 @@
-"""Values on a socket: one msgpack header, then a raw frame for each large array."""
+"""Values on a socket: one msgpack header, then raw frames for each large array."""
 
 import pickle
 from typing import Any
@@ -9,35 +9,62 @@ import zmq
 
 _ARRAY, _PICKLE = 1, 2
 _INLINE_BYTES = 1 << 14  # below this, copying an array into the header is cheaper than another frame
+_FRAME_BYTES = 1 << 26  # a frame is encrypted in one go, and its length must fit a C int
+_MORE = int(zmq.SNDMORE)
 
 Socket = zmq.Socket[bytes]
+# pyzmq's Python layer adds only draft features to this method, and a microsecond to every frame.
+_send = zmq.backend.Socket.send
+
+
+class _Encoder:
+    """Making a `Packer` costs more than packing a small letter, so idle encoders are kept."""
+
+    def __init__(self) -> None:
+        self.frames: list[Any] = []
+        self.pack = msgpack.Packer(default=self._extend, strict_types=True, unicode_errors="surrogatepass").pack
+
+    def _extend(self, item: Any) -> Any:
+        if type(item) is not np.ndarray or item.dtype.kind not in "biuf":
+            import cloudpickle
+
+            return _extension(msgpack.ExtType, (_PICKLE, cloudpickle.dumps(item)))
+        inline = item.tobytes() if item.nbytes < _INLINE_BYTES else None
+        if inline is None:
+            self.frames += _slices(np.ascontiguousarray(item))
+        return _extension(msgpack.ExtType, (_ARRAY, _pack_plain((item.dtype.str, item.shape, inline))))
+
+
+_extension = tuple.__new__  # skips ExtType's checks, which are written in Python
+_pack_plain = msgpack.Packer().pack  # calls no Python, so threads cannot meet inside it
+_idle: list[_Encoder] = []
+
+
+def _slices(array: Any) -> list[Any]:
+    data = array.reshape(-1).view(np.uint8)
+    return [data[start : start + _FRAME_BYTES] for start in range(0, len(data), _FRAME_BYTES)]
 
 
 def encode(value: Any) -> list[Any]:
     """Turn a value into frames. What msgpack would change or refuse (tuples, sets, huge integers) is pickled."""
-    frames: list[Any] = [b""]
-
-    def extend(item: Any) -> msgpack.ExtType:
-        if type(item) is np.ndarray and item.dtype.kind in "biuf":
-            inline = item.tobytes() if item.nbytes < _INLINE_BYTES else None
-            if inline is None:
-                frames.append(np.ascontiguousarray(item))
-            return msgpack.ExtType(_ARRAY, msgpack.packb((item.dtype.str, item.shape, inline)))
-        import cloudpickle
-
-        return msgpack.ExtType(_PICKLE, cloudpickle.dumps(item))
-
-    frames[0] = msgpack.packb(value, default=extend, strict_types=True, unicode_errors="surrogatepass")
+    try:
+        encoder = _idle.pop()
+    except IndexError:
+        encoder = _Encoder()
+    frames = encoder.frames = [b""]
+    frames[0] = encoder.pack(value)
+    encoder.frames = []
+    if len(frames[0]) < 1 << 20:  # a packer never shrinks its buffer
+        _idle.append(encoder)
     return frames
 
 
 def send(socket: Socket, frames: list[Any]) -> int:
     """Queue frames and return their size. They are copied, so the sender may reuse its arrays at once."""
-    size = len(frames[0])
     for frame in frames[:-1]:
-        socket.send(frame, zmq.SNDMORE)
-    socket.send(frames[-1])
-    return size + sum(frame.nbytes for frame in frames[1:])
+        _send(socket, frame, _MORE)
+    _send(socket, frames[-1])
+    return sum(map(len, frames))
 
 
 def receive(socket: Socket) -> Any:
@@ -50,17 +77,27 @@ def receive(socket: Socket) -> Any:
         if inline is not None:
             return np.ndarray(shape, dtype, bytearray(inline))
         array = np.empty(shape, dtype)
-        socket.recv_into(array.data)
+        for part in _slices(array):
+            socket.recv_into(part.data)
         return array
 
-    return msgpack.unpackb(socket.recv(), ext_hook=restore, strict_map_key=False, unicode_errors="surrogatepass")
+    header = socket.recv()
+    try:
+        return msgpack.unpackb(header, ext_hook=restore, strict_map_key=False, unicode_errors="surrogatepass")
+    except Exception:
+        while socket.rcvmore:  # or the next value would start in the middle of this one
+            socket.recv()
+        raise
 
 
-def open_socket(context: zmq.Context[Socket], kind: int) -> Socket:
-    """A socket that neither drops nor blocks. Lock-step rounds bound its queues, so it needs no high-water mark."""
-    socket = context.socket(kind)
-    socket.sndhwm = socket.rcvhwm = 0
-    socket.linger = 0
-    socket.reconnect_ivl = 5
-    socket.reconnect_ivl_max = 500
-    return socket
+def send_to(router: Socket, name: bytes, value: Any) -> bool:
+    """Send to one of a ROUTER's peers. Returns false if that peer is not connected."""
+    frames = encode(value)
+    try:
+        _send(router, name, _MORE)
+    except zmq.ZMQError as error:
+        if error.errno != zmq.EHOSTUNREACH:
+            raise
+        return False
+    send(router, frames)
+    return True

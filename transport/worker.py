@@ -1,5 +1,6 @@
 """The life of a worker process: connect, then run the caller's functions until it is killed."""
 
+import contextlib
 import os
 import pickle
 import sys
@@ -13,65 +14,88 @@ import zmq
 from pregel.errors import PregelError, WorkerError
 from pregel.transport import wire
 from pregel.transport.comm import Comm, PeerFailedError
+from pregel.transport.launch import Assignment
+from pregel.transport.sockets import Sockets
 
 
 class SocketLink:
     """A control socket to the caller, one socket to hear from all peers, and one to reach each."""
 
-    def __init__(self, rank: int, caller: str, address: str) -> None:
-        self._context: zmq.Context[wire.Socket] = zmq.Context()
-        self._inbox = wire.open_socket(self._context, zmq.PULL)
-        self._inbox.bind(address)
-        self._outboxes: list[wire.Socket] = []
-        self.control = wire.open_socket(self._context, zmq.DEALER)
-        self.control.routing_id = b"worker-%d" % rank
-        self.control.connect(caller)
-        self.report("done", self._inbox.getsockopt_string(zmq.LAST_ENDPOINT))
+    def __init__(self, assignment: Assignment, sockets: Sockets) -> None:
+        self._rank, self._sockets = assignment.rank, sockets
+        self._inbox, self.address = sockets.listen(zmq.PULL, assignment.address)
+        self._outboxes: dict[int, wire.Socket] = {}
+        self._control = sockets.connect(zmq.DEALER, assignment.caller, b"worker-%d" % self._rank)
 
     def connect(self, addresses: Sequence[str]) -> None:
-        self._outboxes = [wire.open_socket(self._context, zmq.PUSH) for _ in addresses]
-        for socket, address in zip(self._outboxes, addresses, strict=True):
-            socket.connect(address)
+        for peer, address in enumerate(addresses):
+            if peer != self._rank:
+                self._outboxes[peer] = self._sockets.connect(zmq.PUSH, address)
+
+    def adopt(self, directory: str, path: list[str]) -> None:
+        """Take on the caller's working directory and import path."""
+        os.chdir(directory)
+        sys.path.extend(entry for entry in path if entry not in sys.path)  # last, to shadow no standard module
 
     def post(self, peer: int, letter: list[Any]) -> int:
         return wire.send(self._outboxes[peer], wire.encode(letter))
 
-    def collect(self) -> list[Any]:
-        letter: list[Any] = wire.receive(self._inbox)
-        return letter
+    def collect(self) -> Any:
+        return wire.receive(self._inbox)
 
     def report(self, kind: str, value: Any) -> None:
-        wire.send(self.control, wire.encode([kind, value]))
+        wire.send(self._control, wire.encode([kind, value]))
+
+    def hear(self) -> Any:
+        """The caller's next order or answer. `None` is how it checks that the connection stands."""
+        while (value := wire.receive(self._control)) is None:
+            pass
+        return value
 
     def tell(self, event: Any) -> None:
         self.report("tell", event)
 
     def ask(self, question: Any) -> Any:
         self.report("ask", question)
-        carry_on, answer = wire.receive(self.control)
+        carry_on, answer = self.hear()
         if not carry_on:
             raise PeerFailedError
         return answer
 
 
-def serve(rank: int, folder: str, caller: str, address: str) -> None:
-    link = SocketLink(rank, caller, address)
-    addresses = wire.receive(link.control)
+def serve() -> None:
+    given = sys.stdin.buffer.read()
+    if not given:
+        return
+    assignment: Assignment = pickle.loads(given)
+    if assignment.key:
+        from pregel.transport.tcp import TcpLink
+
+        link: SocketLink = TcpLink(assignment)
+    else:
+        link = SocketLink(assignment, Sockets())
+    link.report("done", link.address)
+    addresses = link.hear()
     link.connect(addresses)
-    comm = Comm(rank, len(addresses), link, lambda: Path(folder))
+    hosts = [address.rpartition(":")[0] for address in addresses] if assignment.key else [""] * len(addresses)
+    comm = Comm(assignment.rank, len(addresses), link, lambda: Path(assignment.folder))
+    comm.neighbours = hosts.count(hosts[comm.rank])
     while True:
-        _answer(comm, link, *wire.receive(link.control))
+        _answer(comm, link, *link.hear())
 
 
 def _answer(comm: Comm, link: SocketLink, call: int, directory: str, path: list[str], task: bytes) -> None:
     comm.begin(call)
     try:
-        os.chdir(directory)
-        sys.path.extend(entry for entry in path if entry not in sys.path)  # last, to shadow no standard module
+        link.adopt(directory, path)
         function, arguments = pickle.loads(task)
-        result = function(comm, *arguments)
-        sys.stdout.flush()
+        try:
+            result = function(comm, *arguments)
+        finally:
+            with contextlib.suppress(OSError, ValueError, AttributeError):  # nobody may be reading it
+                sys.stdout.flush()
         link.report("done", result)
+        comm.finish()
     except PeerFailedError:
         comm.abandon()
         link.report("abandoned", None)

@@ -1,0 +1,83 @@
+"""The user's own modules: telling them from installed ones, and importing them on a machine that lacks them."""
+
+import functools
+import importlib.util
+import site
+import sys
+import sysconfig
+from collections.abc import Callable, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+
+def is_users(file: str) -> bool:
+    """Whether a file is Python source that is not installed: one beside the user's script, say."""
+    return file.endswith(".py") and _uninstalled(file)
+
+
+def _uninstalled(path: str) -> bool:
+    return not path.startswith(_installed()) and "-packages/" not in path
+
+
+@functools.cache
+def _installed() -> tuple[str, ...]:
+    folders = (*map(sysconfig.get_path, ("stdlib", "purelib")), *site.getsitepackages(), site.getusersitepackages())
+    return tuple(f"{folder}/" for folder in folders)
+
+
+def source_of(name: str) -> list[Any] | None:
+    """In the caller: one of the user's modules as [file, source, package folders], found without running it."""
+    try:
+        top, *below = name.split(".")
+        spec = importlib.util.find_spec(top)
+        for part in below:
+            spec = spec and PathFinder.find_spec(part, list(spec.submodule_search_locations or ()))
+        if spec is None:
+            return None
+        folders = None if spec.submodule_search_locations is None else list(spec.submodule_search_locations)
+        if spec.origin is None:  # a folder with no __init__.py
+            return [None, b"", folders] if folders and all(map(_uninstalled, folders)) else None
+        return [spec.origin, Path(spec.origin).read_bytes(), folders] if is_users(spec.origin) else None
+    except (ImportError, ValueError, OSError):
+        return None
+
+
+class Importer:
+    """In a worker: the last resort of `import`, which asks the caller."""
+
+    def __init__(self, fetch: Callable[[str], Any]) -> None:
+        self._fetch = fetch
+        self._sources: dict[str, bytes] = {}
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        found = self._fetch(name)
+        if found is None:
+            return None
+        file, self._sources[name], folders = found
+        spec = ModuleSpec(name, self, origin=file)  # type: ignore[arg-type]
+        spec.has_location, spec.submodule_search_locations = file is not None, folders
+        return spec
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        file = getattr(module, "__file__", module.__name__)
+        exec(compile(self._sources[module.__name__], file, "exec", dont_inherit=True), vars(module))
+
+    def get_source(self, name: str) -> str:
+        """Gives tracebacks their lines."""
+        return importlib.util.decode_source(self._sources[name])
+
+
+def loaded_by_user() -> list[ModuleType]:
+    return [
+        module
+        for name, module in list(sys.modules.items())
+        if isinstance(module, ModuleType)
+        and name.partition(".")[0] != "pregel"
+        and is_users(str(object.__getattribute__(module, "__dict__").get("__file__")))
+        and module.__name__ == name
+    ]

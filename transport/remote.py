@@ -1,0 +1,150 @@
+"""Workers on other machines. An engine such as Dask runs a keeper for each, and the keepers call in."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import zmq
+
+from pregel.errors import WorkerError
+from pregel.transport import wire
+from pregel.transport.clock import Clock
+from pregel.transport.engines import Engine, keeper_task
+from pregel.transport.keeper import Invitation, versions
+from pregel.transport.launch import LocalLauncher
+from pregel.transport.sockets import Key, SecureSockets, address_facing
+
+_PING_SECONDS = 0.1
+_PLACING_PATIENCES = 6  # an engine may first have to start processes, or to notice that one has gone
+
+
+@dataclass
+class _Keeper:
+    name: bytes
+    host: str
+    place: str
+    heard: float
+    answered: int = 0
+    pids: list[int] = field(default_factory=list)
+    trouble: list[str] = field(default_factory=list)
+    """What happened to its worker."""
+
+
+class RemoteLauncher:
+    """Keepers are all alike. Each takes a vacant rank as it arrives, and one that finds none is sent away."""
+
+    def __init__(self, engine: Engine, patience: float) -> None:
+        self.scratch_losses = 0
+        self._engine, self._patience, self._clock = engine, patience, Clock()
+        self._address, key = address_facing(engine.host), Key.new()
+        self.sockets = SecureSockets(key, patience)
+        self._door, address = self.sockets.listen(zmq.ROUTER, self._address)
+        self._task = keeper_task(Invitation(address, key, patience, versions()))
+        self._keepers: dict[int, _Keeper] = {}
+        self._vacant: list[int] = []
+        self._departed: dict[int, str] = {}
+        self._orders = 0
+        self._pinged = 0.0
+
+    @cached_property
+    def _local(self) -> LocalLauncher:
+        return LocalLauncher(self._patience)
+
+    @property
+    def folder(self) -> Path:
+        return self._local.folder
+
+    @property
+    def pids(self) -> list[int]:
+        return [pid for _, keeper in sorted(self._keepers.items()) for pid in keeper.pids]
+
+    def address(self, name: str) -> str:
+        return self._address
+
+    def start(self, ranks: Iterable[int], caller: str) -> None:
+        ranks = list(ranks)
+        self._departed.clear()
+        self._vacant = [rank for rank in ranks if rank not in self._keepers]
+        try:
+            self._fill()
+        finally:
+            self._vacant = []
+        self._order(lambda rank: ["start", rank, caller])
+
+    def lost(self) -> dict[int, str]:
+        self._listen(0)
+        troubles = {rank: f"on {k.host}, {k.trouble[0]}" for rank, k in self._keepers.items() if k.trouble}
+        return self._departed | troubles
+
+    def stop(self) -> None:
+        self._order(lambda rank: ["stop"])
+
+    def close(self) -> None:
+        try:
+            self._order(lambda rank: ["leave"])
+        finally:
+            self.sockets.close()
+            if "_local" in vars(self):
+                self._local.close()
+
+    def _fill(self) -> None:
+        started, asked = self._clock.read(), -self._patience
+        while self._vacant:
+            waited = self._clock.read() - started
+            if waited > _PLACING_PATIENCES * self._patience:
+                raise WorkerError(
+                    f"after {waited:.0f} s, {self._engine} had no room for {len(self._vacant)} of the workers; "
+                    "ask for fewer, or give it more machines"
+                )
+            if waited - asked >= self._patience:  # the last ones may have been sent to a host that is down
+                asked = waited
+                taken = [keeper.place for keeper in self._keepers.values()]
+                self._engine.place(self._task, len(self._vacant), taken)
+            if failure := self._engine.failure():
+                raise WorkerError(f"{self._engine} could not start a worker: {failure}")
+            self._listen(50)
+
+    def _order(self, order: Callable[[int], list[Any]]) -> None:
+        """Give each keeper an order, and wait until it has been carried out or the keeper is lost."""
+        self._orders += 1
+        for rank in list(self._keepers):
+            self._send(rank, order(rank))
+        while any(keeper.answered < self._orders for keeper in self._keepers.values()):
+            self._listen(50)
+
+    def _listen(self, milliseconds: int) -> None:
+        while self._door.poll(milliseconds):
+            milliseconds = 0
+            self._hear(self._door.recv(), *wire.receive(self._door))
+        now = self._clock.read()
+        for rank, keeper in list(self._keepers.items()):
+            if now - keeper.heard > self._patience:
+                self._lose(rank, f"nothing came from its host {keeper.host} for {self._patience:g} s")
+        if now - self._pinged > _PING_SECONDS:
+            self._pinged = now
+            for rank in list(self._keepers):
+                self._send(rank, ["ping"])
+
+    def _hear(self, name: bytes, kind: str, *details: Any) -> None:
+        rank = next((rank for rank, keeper in self._keepers.items() if keeper.name == name), None)
+        if kind == "hello" and self._vacant:
+            self._keepers[self._vacant.pop(0)] = _Keeper(name, details[0], details[1], self._clock.read())
+        elif rank is None:
+            wire.send_to(self._door, name, [0, "leave"])
+        elif kind == "gone":
+            self._lose(rank, f"its task on {self._keepers[rank].host} ended")
+        else:
+            keeper = self._keepers[rank]
+            keeper.heard, (keeper.answered, keeper.pids, keeper.trouble) = self._clock.read(), details
+
+    def _send(self, rank: int, order: list[Any]) -> None:
+        if not wire.send_to(self._door, self._keepers[rank].name, [self._orders, *order]):
+            self._lose(rank, f"the connection to its host {self._keepers[rank].host} ended")
+
+    def _lose(self, rank: int, reason: str) -> None:
+        keeper = self._keepers.pop(rank)
+        wire.send_to(self._door, keeper.name, [0, "leave"])  # in case it wakes up
+        self._departed[rank] = f"worker {rank} stopped answering: {reason}"
+        self.scratch_losses += 1
