@@ -67,7 +67,8 @@ def explain(
     string_ids: Annotated[bool, typer.Option("--string-ids", help="Assume ids are strings, not integers.")] = False,
     source: Annotated[bool, typer.Option("--source", help="Print the generated kernel too.")] = False,
 ) -> None:
-    """Say whether a class compiles and with which types, or else where and why not."""
+    """Say whether a class compiles and with which types, and whether it runs on a GPU; or else where and why not."""
+    from pregel import cuda
     from pregel.compiler import translate
 
     cls, params = user_program(program, param)
@@ -83,11 +84,17 @@ def explain(
         for name in anatomy.id_parameters
         if not anatomy.holds_many_ids(name) and params.get(name, anatomy.defaults.get(name, example_id)) is not None
     }
+    facts = Facts("str" if string_ids else "int", True, params)
     try:
-        kernel = translate(anatomy, Facts("str" if string_ids else "int", True, params))
+        kernel = translate(anatomy, facts)
     except CompileError as refusal:
-        print(refusal)
+        print(f"{refusal}\nOnly compiled code runs on a GPU.")
         return
     print(kernel.describe())
+    try:
+        cuda.translate(anatomy, facts)
+        print(f"{cls.__name__} also runs on a GPU.")
+    except CompileError as refusal:
+        print(refusal)
     if source:
         print(f"\n{kernel.source}")
