@@ -23,7 +23,6 @@ from pregel.mapreduce.vertex_files import Rewiring, write_graph
 from pregel.mapreduce.vertex_job import Barrier, Findings, InEdgesNeededError, Superstep
 from pregel.model.aggregators import Aggregation
 from pregel.model.changes import Verdict, settle_changes
-from pregel.model.columns import assemble
 from pregel.model.master import Master, consult
 from pregel.model.vertex import Vertex
 from pregel.progress import ignore
@@ -103,6 +102,8 @@ class _Chain:
         return self._result(ending)
 
     def _hear(self, event: dict[str, Any]) -> None:
+        if event["event"] == "failure":
+            self._attempts.failures.append(event["reason"])
         if event["event"] in ("tasks", "failure"):
             self._attempts.progress(event)
 
@@ -180,23 +181,6 @@ class _Chain:
         self._attempts.progress({"event": "superstep", **step})
 
     def _result(self, ending: Ending) -> Result:
-        attempts, params, steps = self._attempts, self._codec.value.params, self._steps
-        reports = self._execute(f"{self._name}, results", 0, time.perf_counter()).notes
-        columns, names = assemble(attempts.anatomy, params, list(map(self._codec.loads, reports)))
-        stats = {
-            "program": self._name,
-            "mode": "interpreted",
-            "engine": "mapreduce",
-            "device": "cpu",
-            "workers": self.pipeline.group.workers,
-            "supersteps": self.superstep,
-            "ending": ending,
-            "halted": ending == "halted",
-            "messages": sum(step["messages"] for step in steps),
-            "bytes_spilled": sum(step["bytes_spilled"] for step in steps),
-            "seconds": {"compile": 0.0, "supersteps": sum(step["seconds"] for step in steps)},
-            "graph": attempts.graph_facts,
-            "steps": steps,
-        }
-        starts = {"value": None, **attempts.anatomy.defaults, **params}
-        return Result(self._ids.array, names, stats, self._aggregation.totals, columns, starts)
+        parts = list(map(self._codec.loads, self._execute(f"{self._name}, results", 0, time.perf_counter()).notes))
+        outcome = (self._aggregation.totals, ending, self.superstep, self._steps)
+        return self._attempts.result("interpreted", self._ids.array, parts, *outcome, engine="mapreduce")

@@ -15,6 +15,7 @@ from pregel.mapreduce.lineage import ScratchLostError
 from pregel.mapreduce.records import Piece, Scratch
 from pregel.mapreduce.schedule import Report, Run, Transfer
 from pregel.mapreduce.task import Attempt, Outcome, Plan
+from pregel.memory import resident
 from pregel.transport import Comm
 from pregel.transport.comm import PeerFailedError
 
@@ -153,8 +154,3 @@ def deliver(comm: Comm, pieces: Sequence[Piece]) -> None:
 def discard(comm: Comm, folders: Sequence[str]) -> None:
     for folder in folders:
         shutil.rmtree(comm.folder / folder, ignore_errors=True)
-
-
-def resident() -> int:
-    with open("/proc/self/statm") as file:
-        return int(file.read().split()[1]) * 4096
