@@ -15,6 +15,7 @@ from pregel.errors import PregelError, PregelWarning
 
 # Commands by the module that holds them. Only the one that is asked for is imported, to start quickly.
 _OTHER_COMMANDS = {
+    "compare": "compare",
     "explain": "describe",
     "info": "describe",
     "generate": "generate",

@@ -1,0 +1,190 @@
+"""One program on MapReduce, on interpreted BSP and on compiled BSP, with what each superstep cost."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from inspect import signature
+from typing import Any, NamedTuple
+
+from pregel.errors import CompileError, InputError
+from pregel.graph import Graph
+from pregel.model.vertex import Vertex
+from pregel.reports import units
+from pregel.reports.agreement import largest_difference
+from pregel.result import Result
+from pregel.running import run
+
+MAPREDUCE, INTERPRETED, COMPILED = COLUMNS = ("MapReduce", "Interpreted BSP", "Compiled BSP")
+DOES_NOT_COMPILE = "does not compile"
+DEFAULT_WORKERS = 2  # with fewer, nothing would travel
+
+_SETTINGS = {
+    MAPREDUCE: {"engine": "mapreduce", "mode": "interpreted"},
+    INTERPRETED: {"engine": "bsp", "mode": "interpreted"},
+    COMPILED: {"engine": "bsp", "mode": "compiled"},
+}
+
+
+class Figure(NamedTuple):
+    label: str
+    show: Callable[[float], str]
+
+
+FIGURES = {
+    "seconds": Figure("Time", units.duration),
+    "active": Figure("Active vertices", units.number),
+    "records_shuffled": Figure("Records shuffled", units.number),
+    "bytes_shuffled": Figure("Bytes shuffled", units.size),
+    "bytes_read": Figure("Read from disk", units.size),
+    "bytes_written": Figure("Written to disk", units.size),
+}
+TOTALS = FIGURES | {
+    "bytes_sent": Figure("Sent between workers", units.size),
+    "messages": Figure("Messages", units.number),
+    "iterations": Figure("Iterations", units.number),
+    "compile_seconds": Figure("Compiling beforehand", units.duration),
+}
+
+
+class Row(NamedTuple):
+    iteration: int | None
+    """`None` for a total."""
+    figure: str
+    values: list[Any]
+    """By column: a number, `None`, or among the totals the words "does not compile"."""
+
+    @property
+    def cells(self) -> list[str]:
+        show = TOTALS[self.figure].show
+        return [value or "" if value is None or isinstance(value, str) else show(value) for value in self.values]
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """Runs whose answers agree. `print` it for a table, or `save` it as a page."""
+
+    results: Mapping[str, Result]
+    """By column. There is no "Compiled BSP" if the class does not compile."""
+    refusal: str | None
+    """Why it does not."""
+    difference: float
+    """The most that rounding moved a float."""
+
+    @property
+    def stats(self) -> dict[str, Any]:
+        return self.results[INTERPRETED].stats
+
+    @cached_property
+    def steps(self) -> dict[str, list[dict[str, Any]]]:
+        """By column, the figures of each superstep."""
+        return {column: _steps(result.stats) for column, result in self.results.items()}
+
+    @cached_property
+    def totals(self) -> dict[str, dict[str, Any]]:
+        summed = (*FIGURES, "bytes_sent", "messages")
+        return {
+            column: {figure: sum(step[figure] for step in steps) for figure in summed}
+            | {"iterations": len(steps), "compile_seconds": self.results[column].stats["seconds"]["compile"]}
+            for column, steps in self.steps.items()
+        }
+
+    def rows(self) -> Iterator[Row]:
+        """Every figure of every iteration, and then the totals."""
+        columns = [self.steps.get(column, []) for column in COLUMNS]
+        for number in range(max(map(len, columns))):
+            for figure in FIGURES:
+                yield Row(number, figure, [steps[number][figure] if number < len(steps) else None for steps in columns])
+        for figure in TOTALS:
+            yield Row(None, figure, [self.totals[c][figure] if c in self.totals else DOES_NOT_COMPILE for c in COLUMNS])
+
+    @property
+    def agreement(self) -> str:
+        how = f"apart from rounding of at most {self.difference:.1e}" if self.difference else "exactly"
+        return f"The {'two' if self.refusal else 'three'} answers agree {how}."
+
+    def gain(self, slower: str, faster: str) -> float | None:
+        """How many times as fast the second column was as the first."""
+        before, after = (self.totals.get(column, {}).get("seconds") for column in (slower, faster))
+        return before / after if before and after else None
+
+    @property
+    def verdicts(self) -> list[str]:
+        gains = {
+            "Both interpreted, BSP was {} as MapReduce.": self.gain(MAPREDUCE, INTERPRETED),
+            "Both on BSP, compiled code was {} as interpreted.": self.gain(INTERPRETED, COMPILED),
+        }
+        return [text.format(units.speed(gain)) for text, gain in gains.items() if gain]
+
+    def html(self) -> str:
+        from pregel.reports.pages import comparison_page
+
+        return comparison_page(self)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained HTML page."""
+        from pregel.reports.pages import save
+
+        save(self.html(), path)
+
+    def __repr__(self) -> str:
+        return f"<pregel.reports.Comparison of {self.stats['program']}. {self.agreement}>"
+
+    def __str__(self) -> str:
+        lines, last = [_line("Iteration", "", COLUMNS)], ""
+        for row in self.rows():
+            name = "Total" if row.iteration is None else str(row.iteration)
+            lines += [""] * (name != last) + [_line(name * (name != last), TOTALS[row.figure].label, row.cells)]
+            last = name
+        return "\n".join([*lines, "", _line("", "", COLUMNS)])
+
+
+def _steps(stats: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """BSP encodes only what it sends, and writes only its spills and checkpoints."""
+    saved = {taken["superstep"]: taken["bytes"] for taken in stats["checkpoints"]}
+    return [
+        {
+            "bytes_shuffled": step["bytes_sent"],
+            "bytes_written": step["bytes_spilled"] + saved.get(step["superstep"], 0),
+            **step,
+        }
+        for step in stats["steps"]
+    ]
+
+
+def _line(iteration: str, label: str, cells: Sequence[str]) -> str:
+    return "{:>9}  {:<20}{:>14}{:>17}{:>18}".format(iteration, label, *cells).rstrip()
+
+
+def vertex_centric(algorithm: Callable[..., Any]) -> dict[str, bool]:
+    """The keywords that keep an algorithm from choosing a partition program on BSP, which MapReduce cannot run."""
+    return {"by_vertex": True} if "by_vertex" in signature(algorithm).parameters else {}
+
+
+def compare(program: Any, graph: Any, *, workers: int | None = None, **options: Any) -> Comparison:
+    """Run a `Vertex` class, or a function of `pregel.algorithms`, in all three ways on the same workers.
+
+    `options` are the function's own and those of `pregel.run`. Raises `DisagreementError` if the answers differ.
+    """
+    for name in options.keys() & {"engine", "mode", "device", "trace", "checkpoint", "resume"}:
+        raise InputError(f"compare chooses how each of its runs is made; leave out {name}")
+    if isinstance(program, type):
+        if not issubclass(program, Vertex):
+            raise InputError(f"{program.__name__} is not a Vertex class, and only those run on both engines")
+        program = partial(run, program)
+    elif not callable(program):
+        raise InputError(f"compare takes a Vertex class or a function of pregel.algorithms, not {program!r}")
+    else:
+        options |= vertex_centric(program)
+    graph, results, refusal = Graph(graph), {}, None
+    if workers is None and graph._loaded is None:
+        workers = DEFAULT_WORKERS
+    with graph.loaded(workers=workers, progress=options.get("progress")) as loaded:
+        for column in (INTERPRETED, COMPILED, MAPREDUCE):  # the slowest last, so that a mistake shows early
+            try:
+                results[column] = program(loaded, **options, **_SETTINGS[column])
+            except CompileError as error:
+                refusal = str(error)
+    if len(programs := {result.stats["program"] for result in results.values()}) > 1:
+        raise InputError(f"the engines ran different programs ({', '.join(sorted(programs))}), so nothing compares")
+    return Comparison({c: results[c] for c in COLUMNS if c in results}, refusal, largest_difference(results))
