@@ -9,7 +9,11 @@ Progress = Callable[[dict[str, Any]], None]
 - `loading` (`name`, `bytes`), then `read` (`bytes`) for each part of the input;
 - `running` (`program`, `mode`, `workers`), again if the run starts over;
 - `superstep`, with the fields of an entry of `result.stats["steps"]`;
-- `tasks` (`job`, `phase`, `done`, `total`), from MapReduce;
+- `tasks` (`job`, `phase`, `done`, `total`) when a MapReduce phase starts, and whenever a task is committed, then
+  also with its `worker`, `seconds`, `counters` and that worker's `memory`;
+- `job`, with the fields of a finished MapReduce job's `stats`;
+- `failure` (`reason`), when a worker or its files are lost;
+- `checkpoint` (`superstep`, `bytes`, `seconds`);
 - `trace` (`text`).
 """
 

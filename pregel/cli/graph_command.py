@@ -10,7 +10,9 @@ from typing import Any
 from pregel import datasets
 from pregel.cli.options import Reading, Running, Writing, declare, take
 from pregel.cli.output import emit
-from pregel.cli.status import show_progress, summary
+from pregel.cli.placement import Placement
+from pregel.cli.status import summary
+from pregel.cli.watching import Watching
 from pregel.result import Result
 
 Algorithm = Callable[..., Result]
@@ -24,12 +26,18 @@ def own_options(algorithm: Algorithm) -> list[inspect.Parameter]:
 def graph_command(algorithm: Algorithm) -> Callable[..., None]:
     def command(**arguments: Any) -> None:
         reading, running, writing = take(Reading, arguments), take(Running, arguments), take(Writing, arguments)
+        placement, watching = take(Placement, arguments), take(Watching, arguments)
         if writing.output:
             datasets.check_output(writing.output)
         if writing.stats:
             datasets.check_writable(writing.stats)
-        with show_progress() as progress, redirect_stdout(sys.stderr):
-            result = algorithm(reading.open(), {**vars(running), "progress": progress}, **arguments)
+        with (
+            watching.progress() as progress,
+            redirect_stdout(sys.stderr),
+            placement.cluster(running.workers) as cluster,
+        ):
+            graph = cluster.load(reading.open(), progress=progress) if cluster else reading.open()
+            result = algorithm(graph, {**vars(running), "progress": progress}, **arguments)
         print(summary(result.stats), file=sys.stderr)
         if writing.stats:
             with datasets.atomic(writing.stats) as file:
@@ -37,4 +45,4 @@ def graph_command(algorithm: Algorithm) -> Callable[..., None]:
         emit(result.table(), writing.output, writing.top)
 
     command.__doc__ = algorithm.__doc__
-    return declare(command, own_options(algorithm), Reading, Running, Writing)
+    return declare(command, own_options(algorithm), Reading, Running, Placement, Writing, Watching)

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -14,10 +14,12 @@ from typing import IO, Annotated, Any
 from typer import Argument, Option
 
 from pregel import datasets
-from pregel.cli.options import Workers
+from pregel.cli.options import Workers, declare, take
 from pregel.cli.output import Table, emit
-from pregel.cli.status import count, show_progress
+from pregel.cli.placement import Placement
+from pregel.cli.status import count
 from pregel.cli.usercode import load_class, parse_params
+from pregel.cli.watching import Watching
 from pregel.errors import InputError
 from pregel.graphs.ids import objects
 from pregel.mapreduce import Job, Pipeline, Result
@@ -34,6 +36,12 @@ _TABLES = (".tsv", ".txt", ".csv", ".parquet", ".jsonl")
 _ROWS_AT_A_TIME = 1 << 12
 
 
+def _with_shared_options(command: Callable[..., None]) -> Callable[..., None]:
+    *own, _ = inspect.signature(command).parameters.values()
+    return declare(command, own, Placement, Watching)
+
+
+@_with_shared_options
 def mapreduce(
     job: Annotated[str, Argument(metavar="JOB", help="FILE.py:Class, wordcount, grep or inverted-index.")],
     inputs: Annotated[list[str], Argument(metavar="INPUT...", help="Text files, folders, globs, URLs, or -.")],
@@ -47,6 +55,7 @@ def mapreduce(
     workers: Workers = None,
     memory: Memory = None,
     stats: StatsFile = None,
+    **shared: Any,
 ) -> None:
     """Run a MapReduce job on lines of text."""
     table = Path(output) if output and (output.lower().endswith(_TABLES) or output.startswith("/dev/")) else None
@@ -55,12 +64,12 @@ def mapreduce(
         raise InputError(f"--top needs a table, and {folder} would be a folder; end it with .tsv")
     if table:
         datasets.check_output(table)
-    with _pipeline(workers, memory, stats) as pipeline:
+    with _pipeline(workers, memory, stats, shared) as pipeline:
         cls = _find_job(job)
         params = parse_params(param or (), _text_parameters(cls)) | ({"encoding": encoding} if encoding else {})
         result = ordered = pipeline.run(cls, inputs, folder, params)
         if not result.sorted_by_key:
-            ordered = pipeline.run(_ByKey, result)
+            ordered = pipeline.run(SortByKey, result)
         ordered.keep()
     _report(result, stats)
     if folder:
@@ -74,11 +83,13 @@ def mapreduce(
         _write_tsv(ordered, sys.stdout.buffer)
 
 
+@_with_shared_options
 def streaming(
     flags: Annotated[list[str], Argument(metavar="-input PATH -output FOLDER [FLAG]...", help="Hadoop's flags.")],
     workers: Workers = None,
     memory: Memory = None,
     stats: StatsFile = None,
+    **shared: Any,
 ) -> None:
     """Run Hadoop Streaming scripts.
 
@@ -86,12 +97,12 @@ def streaming(
     """
     from pregel.mapreduce.streaming import run
 
-    with _pipeline(workers, memory, stats) as pipeline:
+    with _pipeline(workers, memory, stats, shared) as pipeline:
         result = run(flags, pipeline)
     _report(result, stats)
 
 
-class _ByKey(Job):
+class SortByKey(Job):
     """Sorts a result. A key that has no order, such as a dictionary, goes by its text."""
 
     def mapper(self, key: Any, value: Any) -> Pairs:
@@ -106,14 +117,20 @@ class _ByKey(Job):
 
 
 @contextmanager
-def _pipeline(workers: int | None, memory: str | None, stats: Path | None) -> Iterator[Pipeline]:
+def _pipeline(
+    workers: int | None, memory: str | None, stats: Path | None, shared: dict[str, Any]
+) -> Iterator[Pipeline]:
     """Whatever a job prints goes to standard error, in workers too, since standard output may carry the table."""
     if stats:
         datasets.check_writable(stats)
     saved = os.dup(1)
     os.dup2(2, 1)
     try:
-        with show_progress() as progress, Pipeline(workers, memory, progress=progress) as pipeline:
+        with (
+            take(Watching, shared).progress() as progress,
+            take(Placement, shared).cluster(workers) as cluster,
+            Pipeline(None if cluster else workers, memory, cluster, progress) as pipeline,
+        ):
             yield pipeline
     finally:
         sys.stdout.flush()

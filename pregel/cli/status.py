@@ -8,15 +8,17 @@ from typing import Any
 from pregel.progress import Progress
 
 
-def _print_traces(event: dict[str, Any]) -> None:
+def _print_news(event: dict[str, Any]) -> None:
     if event["event"] == "trace":
         print(event["text"], file=sys.stderr)
+    elif event["event"] == "failure":
+        print(f"pregel: {event['reason']}", file=sys.stderr)
 
 
 @contextmanager
 def show_progress() -> Iterator[Progress]:
     if not sys.stderr.isatty():
-        yield _print_traces
+        yield _print_news
         return
     from rich import progress
     from rich.console import Console
@@ -47,7 +49,7 @@ def show_progress() -> Iterator[Progress]:
             elif kind == "superstep":
                 text = f"Superstep {event['superstep']:,}: {event['active']:,} active, {event['messages']:,} messages"
                 bar.update(tasks[0], description=text)
-            _print_traces(event)
+            _print_news(event)
 
         yield update
 
@@ -77,6 +79,10 @@ def summary(stats: Mapping[str, Any]) -> str:
     )
     seconds = stats["seconds"]
     notes = "".join(f"; {note}" for note in stats.get("notes", ()))
+    if stats["resumed_from"] is not None:
+        notes += f"; resumed at superstep {stats['resumed_from']:,}"
+    if stats["failures"]:
+        notes += f"; recovered from {count(len(stats['failures']), 'failure')}"
     return (
         f"{describe_graph(stats['graph'])}. {stats['program']}: {count(stats['supersteps'], 'superstep')}"
         f"{'' if stats['halted'] else ', not finished'}, {stats['mode']} on {where}; "
