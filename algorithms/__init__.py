@@ -2,6 +2,7 @@
 
 from pregel.algorithms.bfs import BreadthFirst, bfs
 from pregel.algorithms.components import SmallestLabel, UnionFind, components
+from pregel.algorithms.dijkstra import Dijkstra
 from pregel.algorithms.friends_of_friends import AdamicAdar, Jaccard, MutualFriends, friends_of_friends
 from pregel.algorithms.k_core import KCore, k_core
 from pregel.algorithms.label_propagation import Communities, DirectedCommunities, SynchronousLabels, label_propagation
@@ -15,6 +16,7 @@ __all__ = [
     "AdamicAdar",
     "BreadthFirst",
     "Communities",
+    "Dijkstra",
     "DirectedCommunities",
     "DirectedSeededLabels",
     "DirectedTriangles",

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import pregel
-from pregel.algorithms.loops import run_loop
+from pregel.algorithms.loops import can_run_by_partition, run_loop
 from pregel.algorithms.strong_components import SmallestBothWays, StrongComponents
 
 
@@ -72,8 +72,7 @@ def components(graph: Any, strong: bool = False, **options: Any) -> pregel.Resul
     `options` are those of `pregel.run`. Another engine or device, or a trace, gets a vertex program.
     """
     graph = pregel.Graph(graph).unweighted()
-    where = options.get("engine", "bsp"), options.get("device", "cpu"), options.get("trace")
-    if where == ("bsp", "cpu", None):
+    if can_run_by_partition(options):
         result = pregel.run(StrongComponents if strong else UnionFind, graph, initial={}, **options)
     elif strong:
         result = pregel.run(SmallestBothWays, graph, initial={}, **options)

@@ -61,9 +61,9 @@ class Jaccard(MutualFriends):
 
     def compute(self, messages: Sequence[Any]) -> None:
         if self.superstep == 0:
-            self.send_to_in_neighbors(self.in_degree)
+            self.send_to_in_neighbors([(self.id, self.in_degree)])
         elif self.superstep == 1:
-            self.introduce(tuple(zip(self.neighbors, messages, strict=True)))
+            self.introduce([friends[0] for friends in messages])
         elif self.is_wanted():
             mutual: Counter[pregel.Id] = Counter()
             degrees = {}

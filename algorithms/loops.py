@@ -1,12 +1,17 @@
 """Inner loops of partition programs: plain Python for a small job, and the same code through Numba for a large one."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from typing import Any
 
 import numpy as np
 
 import pregel
+
+
+def can_run_by_partition(options: Mapping[str, Any]) -> bool:
+    """Whether these keywords of `pregel.run` suit a partition program. Other engines, GPUs and traces need vertices."""
+    return (options.get("engine", "bsp"), options.get("device", "cpu"), options.get("trace")) == ("bsp", "cpu", None)
 
 
 def run_loop(partition: pregel.Partition, loop: Callable[..., None], *arguments: Any) -> None:

@@ -33,7 +33,9 @@ class PageRank(pregel.Vertex):
             rank = self.damping * sum(messages, 0.0) + jumping * jumps_here
         self.aggregate("change", abs(rank - self.value))
         self.value = rank
+        self.pass_on(rank)
 
+    def pass_on(self, rank: float) -> None:
         if self.total_weight == 0:
             self.aggregate("stranded", rank)
         elif self.equal_weights:

@@ -13,12 +13,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import pregel
+from pregel.algorithms.dijkstra import NO_PARENT, Dijkstra
+from pregel.algorithms.loops import can_run_by_partition
 
 ROUNDING = 1e-14
 
 
 class Offer(NamedTuple):
     distance: float
+    level: int
+    """The edges since the distance last changed. It breaks ties so that parents never form a cycle of weight zero."""
     sender: pregel.Id
     landmark: pregel.Id
     noise: float
@@ -29,27 +33,33 @@ class ShortestPaths(pregel.Vertex):
     source: pregel.Id
 
     value = math.inf
+    level = -1
     parent: pregel.Id | None = None
     combiner = min
     aggregators = {"cycle": pregel.Any()}
 
     def compute(self, messages: Sequence[Offer]) -> None:
         if self.superstep == 0 and self.id == self.source:
-            self.value = 0.0
+            self.value, self.level = 0.0, 0
             self.make_offers(self.id, 0.0)
         for offer in messages:
-            if offer.distance + offer.noise < self.value:
-                self.value, self.parent = offer.distance, offer.sender
+            offered, held = (offer.distance + offer.noise, offer.level), (self.value, self.level)
+            if offered < held:
+                self.value, self.level, self.parent = offer.distance, offer.level, offer.sender
                 if offer.landmark == self.id or self.id == self.source or self.superstep >= self.num_vertices:
                     self.aggregate("cycle", True)
                 power_of_two = self.superstep & (self.superstep - 1) == 0
                 self.make_offers(self.id if power_of_two else offer.landmark, offer.noise)
+            elif offered == held and self.parent is not None:
+                self.parent = min(self.parent, offer.sender)
         self.vote_to_halt()
 
     def make_offers(self, landmark: pregel.Id, noise: float) -> None:
         for target, weight in self.edges:
+            distance = self.value + weight
+            level = self.level + 1 if distance == self.value else 0
             added = ROUNDING * (abs(self.value) - weight) if weight < 0 else 0.0
-            self.send(target, Offer(self.value + weight, self.id, landmark, max(noise, added)))
+            self.send(target, Offer(distance, level, self.id, landmark, max(noise, added)))
 
     @classmethod
     def before_superstep(cls, master: pregel.Master) -> None:
@@ -64,12 +74,22 @@ def shortest_paths(graph: Any, source: pregel.Id, **options: Any) -> pregel.Resu
     """Each vertex's `distance` and its `parent` on the way from `source`; `None` where it is not reached.
 
     A negative cycle that the source reaches is an `InputError`. `options` are those of `pregel.run`.
+    Where it can, the partition program `Dijkstra` does the work, with the same answer.
     """
     if source is None:
         raise pregel.InputError("source must be the id of a vertex, not None")
-    result = pregel.run(ShortestPaths, graph, {"source": source}, initial={}, **options)
+    if not can_run_by_partition(options):
+        return _table(pregel.run(ShortestPaths, graph, {"source": source}, initial={}, **options), "parent")
+    with pregel.Graph(graph).loaded(workers=options.get("workers"), progress=options.get("progress")) as graph:
+        result = pregel.run(Dijkstra, graph, {"source": source}, initial={}, **options)
+        if result.aggregated["negative"]:
+            return _table(pregel.run(ShortestPaths, graph, {"source": source}, initial={}, **options), "parent")
+    positions = result.array("parent_position")
+    return _table(result, np.where(positions == NO_PARENT, np.array(None), result.ids[positions]))
+
+
+def _table(result: pregel.Result, parents: Any) -> pregel.Result:
     distances = result.array("value")
-    unreached = distances == math.inf
-    if unreached.any():
+    if (unreached := distances == math.inf).any():
         distances = np.where(unreached, np.array(None), distances)
-    return result.select(distance=distances, parent="parent")
+    return result.select(distance=distances, parent=parents)

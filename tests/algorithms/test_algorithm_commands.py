@@ -1,0 +1,77 @@
+import subprocess
+import sys
+
+import pytest
+
+FRIENDS = "1 2\n1 3\n2 3\n2 4\n3 4\n3 10\n4 5\n2 9\n"
+
+
+def command(folder, arguments, edges):
+    (folder / "g.txt").write_text(edges)
+    (folder / "seeds.txt").write_text("f fraud\nk ok\n")
+    (folder / "ids.txt").write_text("1\n5\n")
+    name, *options = arguments.split()
+    return subprocess.run(
+        [sys.executable, "-m", "pregel", name, "g.txt", *options], cwd=folder, capture_output=True, text=True
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "edges", "table"),
+    [
+        ("components --workers 6", "2 1\n2 3\n4 3\n", "id,component 1,1 2,1 3,1 4,1"),
+        ("components", "Aa p\nBB q\n-1 t\n-2 u\n", "id,component -1,-1 -2,-2 Aa,Aa BB,BB p,Aa q,BB t,-1 u,-2"),
+        ("components --strong", "1 2\n2 3\n3 2\n", "id,component 1,1 2,2 3,2"),
+        ("bfs --source 007", "007 7\n8 7\n", "id,distance,parent 007,0, 7,1,007 8,,"),
+        ("shortest-paths --source s", "s a 2\na b 3\ns b 9\nz s 1\n", "id,distance,parent a,2.0,s b,5.0,a s,0.0, z,,"),
+        ("shortest-paths --source s", "s t 2\ns t 8\n", "id,distance,parent s,0.0, t,2.0,s"),
+        (
+            "shortest-paths --source s",
+            "s a 1\ns b 4\nb a -6\na t 2\n",
+            "id,distance,parent a,-2.0,b b,4.0,s s,0.0, t,0.0,a",
+        ),
+        (
+            "triangles",
+            "a b\nb a\na b\nb b\nb c\nc a\nc d\n",
+            f"id,triangles,clustering a,1,1.0 b,1,1.0 c,1,{1 / 3} d,0,0.0",
+        ),
+        ("triangles --directed", "a b\nb a\nb c\nc a\n", "id,triangles,clustering a,1,0.5 b,1,0.5 c,1,1.0"),
+        ("k-core", "1 2\n2 3\n3 1\n3 4\n", "id,core 1,2 2,2 3,2 4,1"),
+        (
+            "friends-of-friends --per-vertex 2",
+            FRIENDS,
+            "id,candidate,score 1,4,2 1,9,1 2,5,1 2,10,1 3,5,1 3,9,1 4,1,2 4,9,1 5,2,1 5,3,1 9,1,1 9,3,1 10,1,1 10,2,1",
+        ),
+        (
+            "friends-of-friends --per-vertex 1 --score jaccard --only ids.txt",
+            FRIENDS,
+            f"id,candidate,score 1,4,{2 / 3} 5,2,0.25",
+        ),
+        ("label-propagation --synchronous --iterations 1", "1 2\n2 3\n", "id,label 1,2 2,1 3,2"),
+    ],
+)
+def test_output(tmp_path, arguments, edges, table):
+    done = command(tmp_path, arguments, edges)
+    assert done.stdout.replace("\t", ",").split() == table.split(), done.stderr
+
+
+def test_seeds_stay_and_the_unreached_are_empty(tmp_path):
+    done = command(tmp_path, "label-propagation --weighted --seeds seeds.txt", "f a 3\na b 1\nb k 2\nx y 1\n")
+    ids, labels, confidences = zip(*(line.split("\t") for line in done.stdout.splitlines()[1:]), strict=True)
+    assert dict(zip(ids, labels, strict=True)) == {"a": "fraud", "b": "ok", "f": "fraud", "k": "ok", "x": "", "y": ""}
+    assert list(map(float, confidences[:4])) == pytest.approx([9 / 11, 8 / 11, 1, 1])
+    assert confidences[4:] == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "edges", "words"),
+    [
+        ("bfs --source 99", "1 2\n2 3\n", "no vertex '99'"),
+        ("shortest-paths --source 1", "1 2 1\n2 3 -2\n3 2 1\n", "negative cycle"),
+        ("label-propagation --seeds seeds.txt", "f g\n", "no vertex 'k'"),
+    ],
+)
+def test_errors(tmp_path, arguments, edges, words):
+    done = command(tmp_path, arguments, edges)
+    assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
+    assert words in done.stderr

@@ -1,0 +1,57 @@
+import networkx as nx
+import pytest
+from graph_cases import every_seed, messy_graph, read_snap
+
+import pregel
+from pregel.algorithms import pagerank
+
+
+def error(result, graph, **options):
+    exact = nx.pagerank(graph, tol=1e-15, max_iter=10_000, **options)
+    assert result.values.keys() == exact.keys()
+    return sum(abs(result.values[id] - rank) for id, rank in exact.items())
+
+
+@every_seed
+def test_agrees_with_networkx(seed):
+    graph = messy_graph(seed, (lambda chance: chance.choice([0, 0.5, 1, 7])) if seed % 3 else None)
+    assert error(pagerank(graph, workers=0), graph) < 1e-8
+    home = max(graph)
+    assert error(pagerank(graph, 0.6, personalize=home, workers=0), graph, alpha=0.6, personalization={home: 1}) < 1e-8
+
+
+def test_wiki_vote_is_within_the_default_tolerance(corpus):
+    path = corpus / "snap/wiki-Vote.txt"
+    assert error(pagerank(path, workers=0), read_snap(path, nx.DiGraph)) < 1e-8
+
+
+def test_a_dead_end_keeps_the_total_at_one():
+    ranks = pagerank([("p", "q"), ("p", "r"), ("q", "r"), ("r", "s")], workers=0).values
+    assert ranks == pytest.approx({"p": 0.120451996, "q": 0.171644094, "r": 0.317541575, "s": 0.390362335})
+
+
+def test_a_third_column_counts_only_when_it_is_called_a_weight():
+    edges = [(1, 2, 9), (1, 3, 1)]
+    plain, weighted = pagerank(edges, workers=0).values, pagerank(pregel.Graph(edges, weighted=True), workers=0).values
+    assert plain[2] == plain[3]
+    assert weighted[2] > weighted[3]
+
+
+def test_no_iterations_leave_the_start():
+    assert pagerank([(1, 2)], iterations=0, workers=0).values == {1: 0.5, 2: 0.5}
+
+
+@pytest.mark.parametrize(
+    ("weight", "options", "words"),
+    [
+        (-1, {}, "negative"),
+        (1, {"damping": 1.5}, "damping"),
+        (1, {"tolerance": 0}, "tolerance"),
+        (1, {"iterations": -1}, "iterations"),
+        (1, {"tolerance": 1e-3, "iterations": 3}, "not both"),
+        (1, {"personalize": 99}, "99"),
+    ],
+)
+def test_bad_input(weight, options, words):
+    with pytest.raises(pregel.InputError, match=words):
+        pagerank([(1, 2, {"weight": weight})], workers=0, **options)

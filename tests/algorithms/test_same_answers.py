@@ -1,0 +1,78 @@
+"""Every algorithm gives the same bytes however it is run."""
+
+import random
+
+import networkx as nx
+import pytest
+from graph_cases import rows
+
+import pregel
+from pregel import algorithms
+
+CALLS = {
+    "pagerank": lambda id: {"iterations": 5},
+    "bfs": lambda id: {"source": id(0)},
+    "shortest_paths": lambda id: {"source": id(0)},
+    "shortest_paths negative": lambda id: {"source": id(0)},
+    "components": lambda id: {},
+    "components strong": lambda id: {"strong": True},
+    "triangles": lambda id: {},
+    "triangles directed": lambda id: {"directed": True},
+    "k_core": lambda id: {},
+    "k_core directed": lambda id: {"directed": True},
+    "friends_of_friends": lambda id: {"per_vertex": 3},
+    "friends_of_friends jaccard": lambda id: {"score": "jaccard", "only": [id(1), id(20)]},
+    "friends_of_friends adamic-adar": lambda id: {"score": "adamic-adar", "directed": True, "max_degree": 4},
+    "label_propagation": lambda id: {},
+    "label_propagation directed": lambda id: {"directed": True},
+    "label_propagation synchronous": lambda id: {"synchronous": True, "iterations": 3},
+    "label_propagation seeds": lambda id: {"seeds": {id(n): n % 3 for n in range(0, 40, 2)}},
+    "label_propagation directed seeds": lambda id: {"seeds": {id(n): n % 3 for n in range(0, 40, 2)}, "directed": True},
+}
+
+
+def prepare(name, id):
+    """The vertices' own attributes have the names of the programs' state, and must not get into it."""
+    chance, graph = random.Random(3), nx.MultiDiGraph()
+    graph.add_nodes_from(map(id, range(40)), value=7, parent=1, seed=0, bid=9.0)
+    for _ in range(110):
+        graph.add_edge(id(chance.randrange(36)), id(chance.randrange(36)), weight=chance.choice([0.1, 0.2, 0.3, 2]))
+    if "negative" in name:
+        graph.add_edges_from([(id(0), id(38), {"weight": -1}), (id(38), id(5), {"weight": 1.1})])
+    function = getattr(algorithms, name.split()[0])
+    return graph, lambda graph, **options: function(graph, **CALLS[name](id), **options)
+
+
+@pytest.mark.parametrize("id", [int, "v{}".format], ids=["integers", "strings"])
+@pytest.mark.parametrize("name", CALLS)
+def test_modes_and_workers(clusters, name, id):
+    graph, call = prepare(name, id)
+    expected = rows(call(graph, workers=0))
+    for cluster, mode in [(clusters[0], "compiled"), (clusters[1], "compiled"), (clusters[1], "interpreted")]:
+        result = call(cluster.load(graph), mode=mode)
+        assert (rows(result), result.mode) == (expected, mode)
+    for attributes in graph.nodes.values():
+        attributes.clear()
+    assert rows(call(graph, workers=0)) == expected
+
+
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "pagerank"])  # whose combiner may round otherwise
+def test_the_mapreduce_engine(name):
+    graph, call = prepare(name, int)
+    assert rows(call(graph, workers=0, engine="mapreduce")) == rows(call(graph, workers=0))
+
+
+@pytest.mark.parametrize("cls", [algorithms.SmallestLabel, algorithms.SmallestBothWays])
+def test_the_textbook_components_compile(cls):
+    graph, _ = prepare("components", str)
+    compiled, interpreted = (pregel.run(cls, graph, workers=0, mode=m, initial={}) for m in ("compiled", "interpreted"))
+    assert compiled.values == interpreted.values
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["pagerank", "components", "components strong", "triangles", "k_core", "friends_of_friends", "label_propagation"],
+)
+def test_a_graph_with_no_vertices(name):
+    _, call = prepare(name, int)
+    assert call(nx.Graph(), workers=0).values == {}
