@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from pregel.datasets.files import URL, filesystem, public_url
-from pregel.datasets.writers import Columns, plain_value, _writer
+from pregel.datasets.writers import Columns, plain_value, writer_for
 from pregel.errors import InputError, ProgramError
 
 
@@ -52,7 +52,7 @@ class OutputFolder:
     def stage_table(self, columns: Columns, suffix: str) -> str:
         """On a worker: write a part in the format that `suffix` names, and return the name to `commit` it by."""
         attempt = f"table-{os.urandom(8).hex()}{suffix}"
-        write = _writer(attempt)
+        write = writer_for(attempt)
         with self.stage(attempt) as stream:
             write(columns, stream)
         return attempt

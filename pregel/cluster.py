@@ -41,7 +41,7 @@ class Cluster:
         if dask is not None or spark is not None:
             from pregel.transport.engines import Dask, Spark
 
-            engine = Spark(spark) if dask is None else Dask(dask)
+            engine = Spark(spark) if dask is None else Dask(dask, timeout=patience or 10)
         if workers is None:
             workers = min(engine.slots if engine else usable_cores(), MAX_WORKERS)
         self.group = Group(workers, engine, patience)
@@ -136,7 +136,9 @@ class LoadedGraph:
     def _form(self, views: frozenset[str]) -> store.Form:
         dropped = "unweighted" in views or ("named weights" in views and self.source.weights != "named")
         return store.Form(
-            self.source.directed and "undirected" not in views, self.source.weights != "none" and not dropped, "simple" in views
+            self.source.directed and "undirected" not in views,
+            self.source.weights != "none" and not dropped,
+            "simple" in views,
         )
 
     def _load(self, progress: Progress) -> IdTable:

@@ -7,6 +7,7 @@ import sys
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from importlib import import_module
 from typing import Any, Protocol
 from urllib.parse import urlsplit
 
@@ -72,16 +73,18 @@ def keeper_task(invitation: object) -> Task:
 
 
 class Dask:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Any, timeout: float) -> None:
         try:
-            import distributed
+            distributed: Any = import_module("distributed")
         except ImportError:
             raise InputError("running on Dask needs the distributed package: pip install 'pregel[dask]'") from None
         self._borrowed = isinstance(client, distributed.Client)
         if not self._borrowed and not (isinstance(client, str) and client) and not hasattr(client, "scheduler_address"):
             raise InputError(f"dask must be a distributed.Client, a cluster or a scheduler's address, not {client!r}")
         try:
-            self._client = client if self._borrowed else distributed.Client(client, set_as_default=False, timeout=10)
+            self._client = (
+                client if self._borrowed else distributed.Client(client, set_as_default=False, timeout=timeout)
+            )
         except (OSError, ValueError) as error:
             raise WorkerError(f"cannot reach the Dask scheduler at {client}: {error}") from None
         self._futures: list[Any] = []
@@ -106,9 +109,8 @@ class Dask:
 
     def place(self, task: Task, count: int, taken: Sequence[str]) -> None:
         def keep_pregel_worker(place: str) -> str:
-            from distributed import secede
-
-            secede()  # give the thread back, or the user's own tasks would wait for ever behind idle workers
+            # Give the thread back, or the user's own tasks would wait for ever behind idle workers.
+            import_module("distributed").secede()
             return task(place)
 
         try:

@@ -67,7 +67,8 @@ class Group:
     dies, or when it or one of its connections has been silent for `patience` seconds. Being busy is not silence.
 
     An exception on a worker is raised by `call` and leaves the group usable. If a worker is lost, or the call is
-    interrupted, all are stopped. The next call starts new ones, with empty stores and the same scratch folders.
+    interrupted, all are stopped. The next call starts new ones, with empty stores and, unless a host was lost,
+    the same scratch folders.
     """
 
     def __init__(self, workers: int, engine: "Engine | None" = None, patience: float | None = None) -> None:
@@ -118,11 +119,6 @@ class Group:
     @property
     def size(self) -> int:
         return max(self.workers, 1)
-
-    @property
-    def scratch_losses(self) -> int:
-        """Goes up whenever a worker's scratch folder is lost with its host."""
-        return self._launcher.scratch_losses if self.remote else 0
 
     @property
     def folder(self) -> Path:

@@ -34,8 +34,6 @@ _SOCKET_PATH_BYTES = 100  # the kernel's limit is 104 or 108
 class Launcher(Protocol):
     """Where a group's workers run."""
 
-    scratch_losses: int
-
     @property
     def folder(self) -> Path: ...
 
@@ -71,8 +69,6 @@ class Assignment(NamedTuple):
 
 
 class LocalLauncher:
-    scratch_losses = 0
-
     def __init__(self, patience: float) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="pregel-"))
         self._patience, self._clock = patience, Clock()

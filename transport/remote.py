@@ -36,7 +36,6 @@ class RemoteLauncher:
     """Keepers are all alike. Each takes a vacant rank as it arrives, and one that finds none is sent away."""
 
     def __init__(self, engine: Engine, patience: float) -> None:
-        self.scratch_losses = 0
         self._engine, self._patience, self._clock = engine, patience, Clock()
         self._address, key = address_facing(engine.host), Key.new()
         self.sockets = SecureSockets(key, patience)
@@ -147,4 +146,3 @@ class RemoteLauncher:
         keeper = self._keepers.pop(rank)
         wire.send_to(self._door, keeper.name, [0, "leave"])  # in case it wakes up
         self._departed[rank] = f"worker {rank} stopped answering: {reason}"
-        self.scratch_losses += 1

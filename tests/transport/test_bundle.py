@@ -1,0 +1,110 @@
+"""A user's code reaches the workers as it stands in the caller, from wherever it was written."""
+
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from pregel.errors import ProgramError
+from pregel.transport import Bundle, Group
+
+SCRIPT = """
+import helper
+from pregel.transport import Bundle, Group
+
+print("the script ran")
+FACTOR = 1
+
+class Point:
+    def __init__(self, x):
+        self.x = x
+
+def make():
+    import lazy
+    return Point(FACTOR * helper.offset() + lazy.EXTRA)
+
+with Group(2) as group:
+    for FACTOR, helper.OFFSET in [(2, 10), (3, 100)]:
+        bundle = Bundle(make)
+        points = map(bundle.loads, group.call(lambda comm, bundle: bundle.dumps(bundle.value()), bundle))
+        print([(type(point) is Point, point.x) for point in points])
+"""
+OUTPUT = "the script ran\n[(True, 25), (True, 25)]\n[(True, 305), (True, 305)]\n"
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "helper.py").write_text("OFFSET = 0\ndef offset():\n    return OFFSET\n")
+    (tmp_path / "lazy.py").write_text("EXTRA = 5\n")
+    (tmp_path / "main.py").write_text(SCRIPT)
+    return tmp_path
+
+
+def python(*arguments, **options):
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=120, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_script_with_no_main_guard_run_from_elsewhere(project):
+    assert python(project / "main.py", cwd="/") == OUTPUT
+
+
+def test_standard_input(project):
+    assert python("-", input=SCRIPT, cwd=project) == OUTPUT
+
+
+def test_ipython(project, monkeypatch):
+    pytest.importorskip("IPython")
+    monkeypatch.setenv("IPYTHONDIR", str(project / "settings"))
+    assert python("-m", "IPython", "--quick", "-c", SCRIPT, cwd=project).endswith(OUTPUT)
+
+
+def test_a_users_random_py_shadows_nothing_in_the_workers(tmp_path, monkeypatch):
+    for name in ("random", "colorsys"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('this is not the standard module')\n")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def work(comm):
+        import colorsys
+        import random
+
+        return random.randrange(1), colorsys.rgb_to_hsv(0, 0, 0)
+
+    with Group(1) as group:
+        assert group.call(work) == [(0, (0, 0, 0))]
+
+
+def test_a_sibling_module_that_cannot_be_pickled_is_imported(tmp_path):
+    (tmp_path / "guarded.py").write_text("import threading\nLOCK = threading.Lock()\nVALUE = 7\n")
+    script = """
+import guarded
+from pregel.transport import Bundle, Group
+print(Group(1).call(lambda comm, bundle: bundle.value(), Bundle(lambda: guarded.VALUE)))
+"""
+    assert python("-c", script, cwd=tmp_path) == "[7]\n"
+
+
+def test_code_that_cannot_travel_runs_in_process_and_is_refused_elsewhere():
+    lock = threading.Lock()
+    bundle = Bundle(lambda: lock.locked())
+    with Group(0) as group:
+        assert group.call(lambda comm, bundle: bundle.value(), bundle) == [False]
+    with Group(1) as group, pytest.raises(ProgramError, match=r"cannot be sent to the workers.*lock.*workers=0"):
+        group.call(lambda comm, bundle: bundle.value(), bundle)
+
+
+def test_two_classes_of_one_name_stay_apart():
+    def make():
+        class Twin:
+            pass
+
+        return Twin
+
+    twins = [make(), make()]
+    bundle = Bundle(twins)
+    with Group(1) as group:
+        (data,) = group.call(lambda comm, bundle: bundle.dumps([cls() for cls in bundle.value]), bundle)
+    assert [type(made) for made in bundle.loads(data)] == twins
