@@ -3,7 +3,7 @@
 import os
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import copy
 from dataclasses import fields, is_dataclass, replace
 from itertools import chain, count
@@ -18,7 +18,7 @@ from pregel.graph import Graph
 from pregel.graphs import loading, store
 from pregel.graphs.ids import IdTable
 from pregel.progress import Progress, ignore
-from pregel.transport import MAX_WORKERS, Group, Listener, usable_cores
+from pregel.transport import MAX_WORKERS, Comm, Group, Listener, usable_cores
 
 T = TypeVar("T")
 _MOST_LOSSES = 4
@@ -151,21 +151,13 @@ class LoadedGraph:
         again, self._read_before = self._read_before, True
         if again:
             self._check_unchanged()
-        try:
-            ids, *_ = group.call(
-                store.load,
-                self._key,
-                unused,
-                outline,
-                each=loading.deal(source.splits, group.size),
-                listener=lambda rank, event: progress(event),
-            )
-        except InputError as error:
-            if group.remote and "No such file" in str(error):
-                raise InputError(
-                    f"{error} on a worker's machine; give a URL such as s3://..., or a path that all machines share"
-                ) from None
-            raise
+        splits = source.splits if self._base.weighted else datasets.without_weights(source.splits)
+        hands = loading.deal(splits, group.size)
+        if group.remote:
+            group.call(_check_shared, each=[{file for _, split in hand for file in _files(split)} for hand in hands])
+        ids, *_ = group.call(
+            store.load, self._key, unused, outline, each=hands, listener=lambda rank, event: progress(event)
+        )
         if again:
             self._check_unchanged()
         self._generation = group.generation
@@ -179,6 +171,16 @@ class LoadedGraph:
                     f"{file.name} has changed or gone since it was loaded, so lost workers cannot read it again; "
                     "load the graph anew"
                 )
+
+
+def _check_shared(comm: Comm, files: Iterable[File]) -> None:
+    """The same path on another machine may hold nothing, or an older copy."""
+    for file in files:
+        if not URL.match(file.location) and (not (stamp := _stamp(file)) or stamp[0] != file.size):
+            raise InputError(
+                f"{file.name} is {'another file' if stamp else 'missing'} on {os.uname().nodename}, where worker "
+                f"{comm.rank} runs; give a URL such as s3://..., or a path on a file system that all machines share"
+            )
 
 
 def _files(split: object) -> Iterator[File]:

@@ -1,12 +1,15 @@
 """A user's code on its way to the workers, and the values that it makes on their way back."""
 
 import contextlib
+import dis
 import io
 import marshal
 import pickle
+import sys
 import threading
 from collections.abc import Iterator
 from functools import cached_property
+from importlib import import_module
 from types import CodeType, ModuleType
 from typing import Any, Generic, TypeVar
 
@@ -16,6 +19,7 @@ from pregel.errors import ProgramError
 from pregel.transport.modules import loaded_by_user
 
 T = TypeVar("T")
+_IMPORT = dis.opmap["IMPORT_NAME"]
 _reading = threading.local()
 _registering = threading.Lock()
 
@@ -24,47 +28,61 @@ class Bundle(Generic[T]):
     """Carries `value` with the classes, helpers and globals that it uses, as they stand in the caller now.
 
     The user's own modules travel by value: a worker that imported them would miss a global changed since, and on
-    another machine would not find them. `dumps` and `loads` pickle values that mention the bundle's classes by
+    another machine would not find them. Where workers import one all the same, because it cannot be pickled or
+    because a function says `import`, its globals are then set to the caller's.
+
+    `dumps` and `loads` pickle values that mention the bundle's classes by
     name, which is small and fast, and gives the caller instances of its own classes.
     """
 
     def __init__(self, value: T) -> None:
         self._contents: tuple[T, dict[str, type]] = (value, {})
         self._pickled: bytes | Exception
+        modules, by_value = loaded_by_user(), True
         try:
-            with _by_value(loaded_by_user()):
-                self._pickled = self._pack()
+            with _by_value(modules):
+                self._pickled, imports = self._pack()
         except Exception:
             try:  # a module that holds, say, a lock can still be imported by the workers
-                self._pickled = self._pack()
+                self._pickled, imports = self._pack()
             except Exception as error:
                 self._pickled = error  # no matter if it never leaves this process
+                return
+            by_value = False
+        names = {module.__name__ for module in modules} - {"__main__"}
+        self._imports = sorted(imports & names)
+        self._globals = {name: _globals_of(name) for name in names} if self._imports or not by_value else {}
 
-    def _pack(self) -> bytes:
+    def _pack(self) -> tuple[bytes, set[str]]:
         value, classes = self._contents
         file = io.BytesIO()
         pickler = _Recorder(file)
         pickler.dump(value)
         for cls in pickler.classes:
-            name = f"{cls.__module__}.{cls.__qualname__}"
+            name = cls.__qualname__  # checkpoints store it, and a file may be run as a script or imported
             while classes.setdefault(name, cls) is not cls:
                 name += "'"
         pickler.dump(classes)
-        return file.getvalue()
+        return file.getvalue(), pickler.imports
 
-    def __getstate__(self) -> dict[str, bytes]:
+    def __getstate__(self) -> dict[str, Any]:
         if isinstance(self._pickled, Exception):
             raise ProgramError(
                 f"the program cannot be sent to the workers: {self._pickled}. "
                 "Create such objects inside its methods, or run it with workers=0"
             )
-        return {"_pickled": self._pickled}
+        return {"_pickled": self._pickled, "_imports": self._imports, "_globals": self._globals}
 
     @cached_property
     def _contents(self) -> tuple[T, dict[str, type]]:
         assert isinstance(self._pickled, bytes)
         unpickler = pickle.Unpickler(io.BytesIO(self._pickled))
-        return unpickler.load(), unpickler.load()
+        contents = unpickler.load(), unpickler.load()
+        for name in self._imports:
+            import_module(name)
+        for name in self._globals.keys() & sys.modules.keys():
+            vars(sys.modules[name]).update(pickle.loads(self._globals[name]))
+        return contents
 
     @cached_property
     def _writer(self) -> "_Writer":
@@ -91,9 +109,11 @@ class _Recorder(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
         self.classes: list[type] = []
+        self.imports: set[str] = set()
 
     def reducer_override(self, item: Any) -> Any:
         if isinstance(item, CodeType):  # cloudpickle drops the file's name, which a traceback needs
+            self.imports.update(_imports_in(item))
             return marshal.loads, (marshal.dumps(item),)
         reduced = super().reducer_override(item)
         if isinstance(item, type) and reduced is not NotImplemented:
@@ -119,6 +139,32 @@ class _Writer(cloudpickle.Pickler):  # type: ignore[misc]
             self.memo: dict[int, Any] = {}  # clear_memo() keeps the table, which costs its largest size each time
             self._file.seek(0)
             self._file.truncate()
+
+
+def _imports_in(code: CodeType) -> Iterator[str]:
+    """The names that the `import` statements in some code may mean as modules."""
+    if _IMPORT in code.co_code[::2]:
+        module = ""
+        for instruction in dis.get_instructions(code):
+            if instruction.opname == "IMPORT_NAME":
+                yield (module := instruction.argval)
+            elif instruction.opname == "IMPORT_FROM":
+                yield f"{module}.{instruction.argval}"
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _imports_in(constant)
+
+
+def _globals_of(name: str) -> bytes:
+    """Those of a module's globals that can be pickled."""
+    values = {}
+    for key, value in list(vars(sys.modules[name]).items()):
+        if not key.startswith("__") and not isinstance(value, ModuleType):
+            with contextlib.suppress(Exception):
+                cloudpickle.dumps(value)
+                values[key] = value
+    pickled: bytes = cloudpickle.dumps(values)
+    return pickled
 
 
 def _bundled_class(name: str) -> type:

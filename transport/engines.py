@@ -90,8 +90,8 @@ class Dask:
         self._futures: list[Any] = []
         self._tried = Counter[str]()
         try:
-            if self._client.status != "running":
-                raise InputError("this Dask client is closed")
+            if self._client.asynchronous or self._client.status != "running":
+                raise InputError("the Dask client must be open, and not an asynchronous one")
             try:
                 self._client.wait_for_workers(1, timeout=60)
             except TimeoutError:

@@ -17,7 +17,7 @@ from pregel.transport.launch import LocalLauncher
 from pregel.transport.sockets import Key, SecureSockets, address_facing
 
 _PING_SECONDS = 0.1
-_PLACING_PATIENCES = 6  # an engine may first have to start processes, or to notice that one has gone
+_PLACING_SECONDS = 120  # an engine may first have to start machines, or to notice that one has gone
 
 
 @dataclass
@@ -92,7 +92,7 @@ class RemoteLauncher:
         started, asked = self._clock.read(), -self._patience
         while self._vacant:
             waited = self._clock.read() - started
-            if waited > _PLACING_PATIENCES * self._patience:
+            if waited > _PLACING_SECONDS + self._patience:
                 raise WorkerError(
                     f"after {waited:.0f} s, {self._engine} had no room for {len(self._vacant)} of the workers; "
                     "ask for fewer, or give it more machines"

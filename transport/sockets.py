@@ -1,14 +1,12 @@
 """The sockets of one process: plain ones for ipc in a private folder, and for tcp only ones that use the job's key."""
 
-import hmac
 import math
 import socket as system
+import sys
 import threading
 from dataclasses import dataclass, field
 
 import zmq
-from zmq.utils import z85
-from zmq.utils.monitor import recv_monitor_message
 
 from pregel.errors import WorkerError
 from pregel.transport.wire import Socket
@@ -35,8 +33,11 @@ class Sockets:
             raise WorkerError(f"cannot listen at {address}: {error.strerror}") from None
         return socket, socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
-    def connect(self, kind: int, address: str, name: bytes | None = None) -> Socket:
+    def connect(self, kind: int, address: str, name: bytes | None = None, *, may_stall: bool = False) -> Socket:
+        """`may_stall` is for sending much to a process that may be suspended, and so leave its buffers full."""
         socket = self._open(kind, address, listening=False)
+        if may_stall:
+            socket.tcp_maxrt = 0
         if name:
             socket.routing_id = name
         socket.connect(address)
@@ -108,18 +109,22 @@ class SecureSockets(Sockets):
         else:
             socket.curve_serverkey = self._key.public
             self._monitors[socket] = socket.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)
-        socket.tcp_keepalive = socket.tcp_keepalive_idle = socket.tcp_keepalive_intvl = 1
-        socket.tcp_keepalive_cnt = min(math.ceil(self._patience), 127)
-        if listening or kind != zmq.DEALER:  # a DEALER writes to the caller, who may be suspended with full buffers
-            socket.tcp_maxrt = int(1000 * self._patience)
+        socket.tcp_keepalive = 1
+        socket.tcp_keepalive_idle = socket.tcp_keepalive_intvl = interval = math.ceil(self._patience / 10)
+        socket.tcp_keepalive_cnt = math.ceil(self._patience / interval)
+        socket.tcp_maxrt = int(1000 * self._patience)  # no probes are sent while data waits to be acknowledged
         return socket
 
     def _admit(self, doorman: Socket) -> None:
+        from hmac import compare_digest
+
+        from zmq.utils import z85
+
         ours = z85.decode(self._key.public)
         try:
             while True:
                 version, request, _, _, _, mechanism, *credentials = doorman.recv_multipart()
-                known = mechanism == b"CURVE" and hmac.compare_digest(b"".join(credentials), ours)
+                known = mechanism == b"CURVE" and compare_digest(b"".join(credentials), ours)
                 doorman.send_multipart([version, request, b"200" if known else b"400", b"", b"", b""])
         except zmq.ContextTerminated:
             doorman.close(linger=0)
@@ -127,7 +132,8 @@ class SecureSockets(Sockets):
 
 def has_connected(monitor: Socket) -> bool:
     """Read a monitor's next event: true for a handshake, false for the end of a connection."""
-    return bool(recv_monitor_message(monitor)["event"] == zmq.EVENT_HANDSHAKE_SUCCEEDED)
+    event, _ = monitor.recv_multipart()  # pyzmq's reader for these would make every worker import asyncio
+    return int.from_bytes(event[:2], sys.byteorder) == zmq.EVENT_HANDSHAKE_SUCCEEDED
 
 
 def address_facing(host: str) -> str:

@@ -25,7 +25,7 @@ class SocketLink:
         self._rank, self._sockets = assignment.rank, sockets
         self._inbox, self.address = sockets.listen(zmq.PULL, assignment.address)
         self._outboxes: dict[int, wire.Socket] = {}
-        self._control = sockets.connect(zmq.DEALER, assignment.caller, b"worker-%d" % self._rank)
+        self._control = sockets.connect(zmq.DEALER, assignment.caller, b"worker-%d" % self._rank, may_stall=True)
 
     def connect(self, addresses: Sequence[str]) -> None:
         for peer, address in enumerate(addresses):

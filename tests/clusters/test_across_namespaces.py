@@ -100,7 +100,7 @@ def main(scheduler, folder, cut, *names):
         report = {"before": places(), "failures": failures}
         graph = cluster.load(write_inputs(folder)[0], directed=False)
         try:
-            if cut == "link":  # two tries show what all five would
+            if cut == "link":  # `run` would try five times, to the same end
                 run(names[2], f"nft add rule ip cuts input ip saddr {ADDRESSES[1]} drop")
                 with pytest.raises(pregel.WorkerError, match="lost its connection"):
                     cluster.group.call(lambda comm: comm.share(None))

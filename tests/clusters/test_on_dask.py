@@ -64,6 +64,20 @@ def test_the_command_line(dask, tmp_path):
     dask.assert_clean()
 
 
+@pytest.mark.parametrize("problem", ["missing", "another file"])
+def test_a_path_that_the_hosts_do_not_share(client, tmp_path, problem):
+    def differ(event):
+        edges.unlink() if problem == "missing" else edges.write_text("0 1\n1 2\n")
+
+    edges = tmp_path / "edges.txt"
+    edges.write_text("0 1\n")
+    with (
+        pregel.Cluster(1, dask=client) as cluster,
+        pytest.raises(pregel.InputError, match=f"edges.txt is {problem} on"),
+    ):
+        cluster.load(edges, progress=differ)
+
+
 def test_mistakes_are_named(client):
     with pytest.raises(pregel.InputError, match="not both"):
         pregel.Cluster(dask=client, spark=object())

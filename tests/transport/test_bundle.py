@@ -77,14 +77,34 @@ def test_a_users_random_py_shadows_nothing_in_the_workers(tmp_path, monkeypatch)
         assert group.call(work) == [(0, (0, 0, 0))]
 
 
-def test_a_sibling_module_that_cannot_be_pickled_is_imported(tmp_path):
-    (tmp_path / "guarded.py").write_text("import threading\nLOCK = threading.Lock()\nVALUE = 7\n")
-    script = """
-import guarded
+@pytest.mark.parametrize("function", ["lambda: guarded.value()", "guarded.value", "lazily", "lazily_from"])
+def test_a_module_that_workers_must_import_gets_the_callers_globals(tmp_path, function):
+    (tmp_path / "guarded.py").write_text("""
+import threading, settings
+LOCK, ONES = threading.Lock(), 0
+def value():
+    with LOCK:
+        return ONES + settings.TENS
+""")
+    (tmp_path / "settings.py").write_text("TENS = 0")
+    script = f"""
+import guarded, settings
 from pregel.transport import Bundle, Group
-print(Group(1).call(lambda comm, bundle: bundle.value(), Bundle(lambda: guarded.VALUE)))
+
+def lazily():
+    import guarded
+    return guarded.value()
+
+def lazily_from():
+    def inner():
+        from guarded import value
+        return value()
+    return inner()
+
+guarded.ONES, settings.TENS = 7, 20
+print(Group(1).call(lambda comm, bundle: bundle.value(), Bundle({function})))
 """
-    assert python("-c", script, cwd=tmp_path) == "[7]\n"
+    assert python("-c", script, cwd=tmp_path) == "[27]\n"
 
 
 def test_code_that_cannot_travel_runs_in_process_and_is_refused_elsewhere():

@@ -231,7 +231,8 @@ def test_a_host_with_another_version_is_refused(monkeypatch):
         Group(1, Threads())
 
 
-def test_an_engine_with_no_room_is_an_error():
+def test_an_engine_with_no_room_is_an_error(monkeypatch):
+    monkeypatch.setattr(remote, "_PLACING_SECONDS", 0.1)
     engine = Threads()
     engine.place = lambda task, count, taken: None
     with pytest.raises(WorkerError, match="no room for 2 of the workers"):
