@@ -12,6 +12,7 @@ import numpy as np
 import pregel
 from pregel.algorithms.loops import can_run_by_partition, run_loop
 from pregel.algorithms.strong_components import SmallestBothWays, StrongComponents
+from pregel.algorithms.ties import ids_must_be_comparable
 
 
 class SmallestLabel(pregel.Vertex):
@@ -66,13 +67,14 @@ def unite(parents: Any, first: int, offsets: Any, targets: Any) -> None:
         parents[vertex] = parents[parents[vertex]]
 
 
-def components(graph: Any, strong: bool = False, **options: Any) -> pregel.Result:
+@ids_must_be_comparable()
+def components(graph: Any, strong: bool = False, by_vertex: bool = False, **options: Any) -> pregel.Result:
     """Each vertex's `component`, named by its smallest id. Direction counts only with `strong`.
 
-    `options` are those of `pregel.run`. Another engine or device, or a trace, gets a vertex program.
+    `options` are those of `pregel.run`. A vertex program runs with `by_vertex`, a trace, or another engine or device.
     """
     graph = pregel.Graph(graph).unweighted()
-    if can_run_by_partition(options):
+    if not by_vertex and can_run_by_partition(options):
         result = pregel.run(StrongComponents if strong else UnionFind, graph, initial={}, **options)
     elif strong:
         result = pregel.run(SmallestBothWays, graph, initial={}, **options)

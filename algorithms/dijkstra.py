@@ -21,40 +21,38 @@ NO_PARENT = -1
 
 
 class Dijkstra(pregel.PartitionProgram):
-    """Gives up at once if there is a negative weight, which the aggregator `negative` then shows."""
-
     source: pregel.Id
 
-    aggregators = {"negative": pregel.Any(persistent=True)}
-
     def step(self, partition: pregel.Partition, messages: Sequence[Any]) -> None:
+        own = slice(partition.start, partition.start + len(partition.ids))
         if partition.superstep == 0:
-            self.start(partition)
-            return
-        partition.vote_to_halt()
-        if partition.aggregated("negative"):
-            return
+            self.start(partition, own)
         best = self.distances, self.levels, self.parents
         for offers in messages:
             run_loop(partition, accept, *offers, *best, self.changed)
-        edges = partition.offsets, partition.targets, self.weights
-        run_loop(partition, search, partition.start, *edges, *best, self.changed)
+        weights = np.broadcast_to(1.0, len(partition.targets)) if partition.weights is None else partition.weights
+        run_loop(partition, search, own.start, partition.offsets, partition.targets, weights, *best, self.changed)
         for peer in partition.peers:
             first, stop = partition.bounds[peer : peer + 2]
             if len(vertices := first + np.flatnonzero(self.changed[first:stop])):
                 partition.send(peer, (vertices, *(column[vertices] for column in best)))
                 self.changed[vertices] = False
+        partition.state.update(value=self.distances[own], parent_position=self.parents[own])
+        partition.vote_to_halt()
 
-    def start(self, partition: pregel.Partition) -> None:
+    def start(self, partition: pregel.Partition, own: slice) -> None:
         """The arrays cover the whole graph. For a peer's vertex they hold the best that was found here."""
-        size, own = partition.num_vertices, slice(partition.start, partition.start + len(partition.ids))
-        self.weights = np.broadcast_to(1.0, len(partition.targets)) if partition.weights is None else partition.weights
-        partition.aggregate("negative", self.weights.min(initial=0) < 0)
+        if has_negative_weight(partition):
+            raise pregel.InputError("Dijkstra's search cannot use a negative weight; ShortestPaths can")
+        size = partition.num_vertices
         self.distances, self.changed = np.full(size, math.inf), np.zeros(size, bool)
         self.levels, self.parents = np.zeros(size, np.int32), np.full(size, NO_PARENT, np.int32)
         source = np.flatnonzero(partition.all_ids == np.fromiter([self.source], partition.all_ids.dtype))[0]
         self.distances[source], self.changed[source] = 0.0, own.start <= source < own.stop
-        partition.state.update(value=self.distances[own], parent_position=self.parents[own])
+
+
+def has_negative_weight(partition: pregel.Partition) -> bool:
+    return partition.weights is not None and bool(partition.weights.min(initial=0) < 0)
 
 
 def accept(

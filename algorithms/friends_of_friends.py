@@ -15,6 +15,7 @@ from typing import Any
 import pregel
 from pregel import datasets
 from pregel.algorithms.direction import ignore_direction_unless_asked
+from pregel.algorithms.ties import ids_must_be_comparable
 
 
 class MutualFriends(pregel.Vertex):
@@ -96,6 +97,7 @@ class AdamicAdar(MutualFriends):
 SCORES = {"mutual": MutualFriends, "jaccard": Jaccard, "adamic-adar": AdamicAdar}
 
 
+@ids_must_be_comparable()
 def friends_of_friends(
     graph: Any,
     per_vertex: int = 10,

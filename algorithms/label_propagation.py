@@ -14,6 +14,7 @@ from typing import Any
 import pregel
 from pregel.algorithms.direction import ignore_direction_unless_asked
 from pregel.algorithms.seeded_labels import refuse_negative_weights, spread_seeds
+from pregel.algorithms.ties import ids_must_be_comparable
 
 BIDDING_FROM = 100
 ROUNDING = 1e-12
@@ -99,6 +100,7 @@ class SynchronousLabels(pregel.Vertex):
         self.vote_to_halt()
 
 
+@ids_must_be_comparable()
 def label_propagation(
     graph: Any,
     seeds: Mapping[pregel.Id, Any] | str | os.PathLike[str] | None = None,

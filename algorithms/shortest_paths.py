@@ -8,13 +8,15 @@ offered a shorter path through itself is on a negative cycle.
 
 import math
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import pregel
-from pregel.algorithms.dijkstra import NO_PARENT, Dijkstra
+from pregel.algorithms.dijkstra import NO_PARENT, Dijkstra, has_negative_weight
 from pregel.algorithms.loops import can_run_by_partition
+from pregel.algorithms.ties import ids_must_be_comparable
 
 ROUNDING = 1e-14
 
@@ -70,26 +72,35 @@ class ShortestPaths(pregel.Vertex):
             )
 
 
-def shortest_paths(graph: Any, source: pregel.Id, **options: Any) -> pregel.Result:
+class _FindNegativeWeight(pregel.PartitionProgram):
+    aggregators = {"found": pregel.Any()}
+
+    def step(self, partition: pregel.Partition, messages: Sequence[Any]) -> None:
+        partition.aggregate("found", has_negative_weight(partition))
+        partition.state["value"] = np.zeros(len(partition.ids), bool)
+        partition.vote_to_halt()
+
+
+@ids_must_be_comparable()
+def shortest_paths(graph: Any, source: pregel.Id, by_vertex: bool = False, **options: Any) -> pregel.Result:
     """Each vertex's `distance` and its `parent` on the way from `source`; `None` where it is not reached.
 
     A negative cycle that the source reaches is an `InputError`. `options` are those of `pregel.run`.
-    Where it can, the partition program `Dijkstra` does the work, with the same answer.
+    Unless `by_vertex` is set, the partition program `Dijkstra` does the work where it can, with the same answer.
     """
     if source is None:
         raise pregel.InputError("source must be the id of a vertex, not None")
-    if not can_run_by_partition(options):
-        return _table(pregel.run(ShortestPaths, graph, {"source": source}, initial={}, **options), "parent")
-    with pregel.Graph(graph).loaded(workers=options.get("workers"), progress=options.get("progress")) as graph:
-        result = pregel.run(Dijkstra, graph, {"source": source}, initial={}, **options)
-        if result.aggregated["negative"]:
-            return _table(pregel.run(ShortestPaths, graph, {"source": source}, initial={}, **options), "parent")
-    positions = result.array("parent_position")
-    return _table(result, np.where(positions == NO_PARENT, np.array(None), result.ids[positions]))
-
-
-def _table(result: pregel.Result, parents: Any) -> pregel.Result:
+    with ExitStack() as stack:
+        by_vertex = by_vertex or not can_run_by_partition(options)
+        if not by_vertex:
+            loading = pregel.Graph(graph).loaded(workers=options.get("workers"), progress=options.get("progress"))
+            graph = stack.enter_context(loading)
+            by_vertex = pregel.run(_FindNegativeWeight, graph, initial={}).aggregated["found"]
+        result = pregel.run(ShortestPaths if by_vertex else Dijkstra, graph, {"source": source}, initial={}, **options)
     distances = result.array("value")
     if (unreached := distances == math.inf).any():
         distances = np.where(unreached, np.array(None), distances)
-    return result.select(distance=distances, parent=parents)
+    if by_vertex:
+        return result.select(distance=distances, parent="parent")
+    parents = result.array("parent_position")
+    return result.select(distance=distances, parent=np.where(parents == NO_PARENT, np.array(None), result.ids[parents]))

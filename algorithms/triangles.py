@@ -16,13 +16,14 @@ class Triangles(pregel.Vertex):
 
     value = 0
     clustering = 0.0
+    rank = 0.0
 
     def compute(self, messages: Sequence[Any]) -> None:
-        rank = (self.out_degree, self.id)
         if self.superstep == 0:
-            self.send_to_neighbors(rank)
+            self.rank = self.out_degree + self.random.random()  # the fraction spares comparing ids, which may be mixed
+            self.send_to_neighbors((self.rank, self.id))
         elif self.superstep == 1:
-            self.send_to_neighbors(tuple(id for degree, id in messages if (degree, id) > rank))
+            self.send_to_neighbors(tuple(id for rank, id in messages if (rank, id) > (self.rank, self.id)))
         else:
             neighbors = set(self.neighbors)
             self.value = sum(id in neighbors for higher in messages for id in higher)
@@ -36,15 +37,16 @@ class DirectedTriangles(pregel.Vertex):
 
     value = 0
     clustering = 0.0
+    rank = 0.0
 
     def compute(self, messages: Sequence[Any]) -> None:
         targets, sources = set(self.neighbors), {edge.source for edge in self.in_edges}
         neighbors = targets | sources
-        rank = (len(neighbors), self.id)
         if self.superstep == 0:
-            self.tell_neighbors(len(neighbors))
+            self.rank = len(neighbors) + self.random.random()
+            self.tell_neighbors(self.rank)
         elif self.superstep == 1:
-            higher = [id for id, degree in dict(messages).items() if (degree, id) > rank]
+            higher = [id for id, rank in dict(messages).items() if (rank, id) > (self.rank, self.id)]
             self.tell_neighbors(tuple((id, id in targets and id in sources) for id in higher))
         else:
             edges = 0

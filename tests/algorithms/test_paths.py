@@ -6,7 +6,7 @@ import pytest
 from graph_cases import every_seed, messy_graph, rows
 
 import pregel
-from pregel.algorithms import ShortestPaths, bfs, shortest_paths
+from pregel.algorithms import bfs, shortest_paths
 
 
 def check_paths(result, graph, source, expected, weight="weight"):
@@ -32,8 +32,9 @@ def test_both_programs_agree_with_networkx_and_on_the_parents(seed):
     graph = messy_graph(seed, lambda chance: chance.choice([0, 0, 0.1, 0.2, 0.3, 1]))
     result = shortest_paths(graph, min(graph), workers=0)
     check_paths(result, graph, min(graph), nx.single_source_dijkstra_path_length(graph, min(graph)))
-    by_vertex = pregel.run(ShortestPaths, graph, {"source": min(graph)}, workers=0)
-    assert by_vertex.column("parent") == result.column("parent")
+    by_vertex = shortest_paths(graph, min(graph), by_vertex=True, workers=0)
+    assert (result.stats["program"], by_vertex.stats["program"]) == ("Dijkstra", "ShortestPaths")
+    assert rows(by_vertex) == rows(result)
 
 
 @pytest.mark.parametrize("seed", range(150))
@@ -55,8 +56,7 @@ def test_parents_do_not_depend_on_where_partitions_meet(clusters):
     grid = nx.convert_node_labels_to_integers(nx.grid_2d_graph(20, 20)).to_directed()
     edges = [(names[a], names[b], chance.choice([0, 0.1, 0.2, 0.3])) for a, b in grid.edges]
     here, spread = (shortest_paths(cluster.load(edges), 0) for cluster in clusters)
-    assert rows(here) == rows(spread)
-    assert here.column("parent") == pregel.run(ShortestPaths, edges, {"source": 0}, workers=0).column("parent")
+    assert rows(here) == rows(spread) == rows(shortest_paths(edges, 0, by_vertex=True, workers=0))
 
 
 def test_a_negative_cycle_is_found_long_before_every_vertex_is_passed():

@@ -16,6 +16,8 @@ CALLS = {
     "shortest_paths negative": lambda id: {"source": id(0)},
     "components": lambda id: {},
     "components strong": lambda id: {"strong": True},
+    "components by vertex": lambda id: {"by_vertex": True},
+    "components strong by vertex": lambda id: {"strong": True, "by_vertex": True},
     "triangles": lambda id: {},
     "triangles directed": lambda id: {"directed": True},
     "k_core": lambda id: {},
@@ -62,13 +64,6 @@ def test_the_mapreduce_engine(name):
     assert rows(call(graph, workers=0, engine="mapreduce")) == rows(call(graph, workers=0))
 
 
-@pytest.mark.parametrize("cls", [algorithms.SmallestLabel, algorithms.SmallestBothWays])
-def test_the_textbook_components_compile(cls):
-    graph, _ = prepare("components", str)
-    compiled, interpreted = (pregel.run(cls, graph, workers=0, mode=m, initial={}) for m in ("compiled", "interpreted"))
-    assert compiled.values == interpreted.values
-
-
 @pytest.mark.parametrize(
     "name",
     ["pagerank", "components", "components strong", "triangles", "k_core", "friends_of_friends", "label_propagation"],
@@ -76,3 +71,14 @@ def test_the_textbook_components_compile(cls):
 def test_a_graph_with_no_vertices(name):
     _, call = prepare(name, int)
     assert call(nx.Graph(), workers=0).values == {}
+
+
+def test_ids_that_cannot_be_compared_work_or_are_refused_plainly():
+    graph = nx.Graph([(1, "a"), ("a", (2, 3)), ((2, 3), 1), (1, 2.5)])
+    assert algorithms.triangles(graph, workers=0).values == nx.triangles(graph)
+    assert algorithms.k_core(graph, workers=0).values == nx.core_number(graph)
+    assert set(algorithms.components(graph, workers=0).values.values()) == {1}
+    for search in (algorithms.bfs, algorithms.shortest_paths):
+        assert search(graph, "a", workers=0).values == nx.shortest_path_length(graph, "a")
+    with pytest.raises(pregel.InputError, match="cannot be compared"):
+        algorithms.friends_of_friends(graph, workers=0)

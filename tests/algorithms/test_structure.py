@@ -9,7 +9,7 @@ import pytest
 from graph_cases import every_seed, messy_graph, simple
 
 import pregel
-from pregel.algorithms import SmallestBothWays, SmallestLabel, components, k_core, triangles
+from pregel.algorithms import components, k_core, triangles
 
 
 def named(groups):
@@ -23,8 +23,8 @@ def test_components_agree_with_networkx(seed, clusters):
     for loaded in (cluster.load(graph) for cluster in clusters):
         assert components(loaded).values == weak
         assert components(loaded, strong=True).values == strong
-    assert pregel.run(SmallestLabel, pregel.Graph(graph).undirected(), workers=0).values == weak
-    assert pregel.run(SmallestBothWays, graph, workers=0).values == strong
+    assert components(graph, by_vertex=True, workers=0).values == weak
+    assert components(graph, strong=True, by_vertex=True, workers=0).values == strong
 
 
 def test_components_of_a_long_chain_take_three_supersteps(clusters):
