@@ -50,6 +50,8 @@ __all__ = [
 
 def __getattr__(name: str) -> object:
     """Lets `pregel.algorithms` and the like work after a plain `import pregel`."""
-    if name in ("algorithms", "datasets", "mapreduce", "testing"):
+    if name in ("algorithms", "datasets", "mapreduce", "reports", "testing"):
         return import_module(f"pregel.{name}")
+    if name == "compare":
+        return import_module("pregel.reports").compare
     raise AttributeError(f"module 'pregel' has no attribute {name!r}")

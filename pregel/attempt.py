@@ -8,7 +8,6 @@ from functools import cached_property
 from importlib import import_module
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from pregel.checkpoints.restoring import Checkpoint
@@ -21,6 +20,7 @@ from pregel.errors import CompileError, WorkerLostError
 from pregel.graph import Graph
 from pregel.graphs.ids import IdTable
 from pregel.graphs.partition import Partition
+from pregel.memory import collector_paused
 from pregel.model.anatomy import Anatomy
 from pregel.model.columns import assemble
 from pregel.model.facts import Facts
@@ -129,13 +129,10 @@ class Attempts:
         ids = self.loaded.ids.array
         if reports[0]["ids"] is not None:
             ids = IdTable.of(id for report in reports for id in codec.loads(report["ids"])).array
-        parts = [
-            (
-                report["size"],
-                {n: c if isinstance(c, np.ndarray) else codec.loads(c) for n, c in report["columns"].items()},
-            )
-            for report in reports
-        ]
+        with collector_paused():
+            for columns in (report["columns"] for report in reports):
+                columns |= {name: codec.loads(data) for name, data in columns.items() if isinstance(data, bytes)}
+        parts = [(report["size"], report["columns"]) for report in reports]
         totals, first = codec.loads(reports[0]["totals"]), reports[0]
         result = self.result(mode, ids, parts, totals, first["ending"], first["supersteps"], supervisor.steps)
         result.stats["seconds"]["compile"] = max(report["compile_seconds"] for report in reports)
@@ -154,7 +151,14 @@ class Attempts:
     ) -> Result:
         """`parts` are runs of vertices in id order: how many, and their columns."""
         params = self.job.request.value.params
-        columns, names = assemble(self.anatomy, params, parts)
+        initial = self.job.request.value.initial
+        columns, names = assemble(
+            self.anatomy,
+            params,
+            parts,
+            self.graph_facts["attributes"] if initial is None else initial,
+            self.job.outputs,
+        )
         stats = {
             "program": self.anatomy.cls.__name__,
             "mode": mode,
@@ -199,11 +203,13 @@ def _work(comm: Comm, loaded: Partition, job: Job, make: Callable[..., Runner], 
     runner.set_params(codec.loads(params))
     start = checkpoint.restore(runner) if checkpoint else None
     outcome = run_supersteps(runner, Saver(runner, loaded, start), start)
+    with collector_paused():
+        columns = {name: column for name, column in runner.columns().items() if name in (job.outputs or [name])}
     return {
         **outcome._asdict(),
         "size": len(runner.partition.owned),
         "ids": None if runner.partition.ids is loaded.ids else codec.dumps(runner.partition.owned_ids.tolist()),
-        "columns": {name: codec.dumps(c) if c.dtype == object else c for name, c in runner.columns().items()},
+        "columns": {name: codec.dumps(c) if c.dtype == object else c for name, c in columns.items()},
         "totals": None if comm.rank else codec.dumps(runner.aggregation.totals),
         "compile_seconds": runner.compile_seconds,
     }

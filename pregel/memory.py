@@ -1,10 +1,13 @@
 """Memory budgets, and the file that takes what does not fit in them."""
 
+import gc
 import re
 import resource
 import sys
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +25,18 @@ def resident() -> int:
     if sys.platform != "linux":
         return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For making millions of containers, none of them garbage. Python would scan them again and again."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if enabled:
+            gc.enable()
 
 
 def budget(memory: int | str | None, workers: int) -> int:

@@ -3,7 +3,7 @@
 import os
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -38,6 +38,7 @@ def run(
     seed: int = 0,
     *,
     initial: Mapping[str, Mapping[Any, Any]] | None = None,
+    outputs: Sequence[str] | None = None,
     memory: int | str | None = None,
     trace: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
@@ -52,6 +53,7 @@ def run(
     workers: how many processes; by default chosen from the input's size. With 0 it runs in this process.
     mode: `"compiled"`, `"interpreted"`, or `"auto"`, which compiles if the job repays it and the code allows.
     initial: starting values as `{attribute: {id: value}}`, in place of the graph's own vertex attributes.
+    outputs: the attributes to bring back, in place of all the state.
     memory: each worker's budget for messages, such as `"512M"`. What does not fit goes to disk.
     trace: the id of a vertex whose every superstep is printed. The run is then interpreted.
     checkpoint: a folder or URL for checkpoints that outlive the run. With `resume`, it goes on from the newest.
@@ -98,6 +100,7 @@ def run(
             max_supersteps,
             None if trace is None else loaded.ids.convert(trace, "trace"),
             Checkpoints(bool(folder or loaded.cluster.group.workers), folder, checkpoint_every),
+            tuple(outputs) if outputs else None,
         )
         attempts = Attempts(graph, anatomy, job, progress or ignore)
         if folder:

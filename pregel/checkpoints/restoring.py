@@ -14,7 +14,7 @@ from pregel.engine.runner import ABSENT, Job, Position, Runner, SavedState
 from pregel.graphs.adjacency import LOW, Adjacency, join
 from pregel.graphs.ids import IdTable, objects
 from pregel.graphs.partition import Partition
-from pregel.model.columns import filled
+from pregel.model.columns import concatenate, filled
 from pregel.transport import Comm
 
 
@@ -61,7 +61,7 @@ class Checkpoint:
     def restore(self, runner: Runner) -> Position:
         owned, loads = runner.partition.owned, self.job.request.loads
         pieces: list[tuple[int, dict[str, Any]]] = []
-        awake, more = [np.empty(0, np.int64)], None
+        awake, more = [np.empty(0, np.int64)], []
         for part, start in self._overlapping(owned):
             saved = next(record for record in self._read(part) if record["kind"] == "state")
             rows = range(self.manifest["parts"][part]["stop"] - start)[max(owned.start - start, 0) : owned.stop - start]
@@ -69,12 +69,12 @@ class Checkpoint:
             pieces.append((len(rows), {name: column[rows.start : rows.stop] for name, column in columns.items()}))
             places = saved["awake"].astype(np.int64) + (start - owned.start)
             awake.append(places[(places >= 0) & (places < len(owned))])
-            more = loads(saved["more"])
+            more += loads(saved["more"])
         joined = {}
         for name in dict.fromkeys(name for _, columns in pieces for name in columns):
-            parts = [columns[name] if name in columns else filled(ABSENT, size) for size, columns in pieces]
-            alike = len({column.dtype for column in parts}) == 1
-            joined[name] = np.concatenate(parts if alike else [column.astype(object) for column in parts])
+            joined[name] = concatenate(
+                [columns[name] if name in columns else filled(ABSENT, n) for n, columns in pieces]
+            )
         runner.import_state(SavedState(joined, np.concatenate(awake), more))
         runner.aggregation.totals |= loads(base64.b64decode(self.manifest["aggregated"]))
         return Position(
@@ -101,7 +101,7 @@ class _SavedMail:
     def __init__(self, checkpoint: Checkpoint, runner: Runner) -> None:
         self._checkpoint, self._runner = checkpoint, runner
         self.receivers = runner.receivers
-        self.rows = self.bytes_read = 0
+        self.rows = self.size = self.bytes_read = 0
 
     def open(self, deliveries: int) -> Iterator[tuple[range, list[Batch]]]:
         owned, done = self.receivers.owned, 0
@@ -109,8 +109,8 @@ class _SavedMail:
             for record in self._checkpoint._read(part):
                 low, high = max(record.get("start", 0), owned.start), min(record.get("stop", 0), owned.stop)
                 if record["kind"] == "mail" and low < high:
-                    values, targets = record["values"], record["routes"] & LOW
-                    values = objects(self._runner.job.request.loads(values)) if isinstance(values, bytes) else values
+                    loads, targets = self._runner.job.request.loads, record["routes"] & LOW
+                    values = concatenate([objects(loads(v)) if isinstance(v, bytes) else v for v in record["values"]])
                     mine = (targets >= IN) | ((targets >= low) & (targets < high))
                     done = high - owned.start
                     yield (

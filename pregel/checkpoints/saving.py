@@ -5,8 +5,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
-
 from pregel.checkpoints.folder import FORMAT_VERSION, Folder, Record
 from pregel.engine.runner import Mail, Position, Runner
 from pregel.errors import CheckpointError
@@ -113,5 +111,5 @@ class Saver:
                 "start": start + vertices.start,
                 "stop": start + vertices.stop,
                 "routes": routes,
-                "values": dumps(values.tolist()) if values.dtype == np.dtype(object) else values,
+                "values": [dumps(piece.tolist()) if piece.dtype == object else piece for piece in values],
             }

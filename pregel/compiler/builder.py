@@ -223,9 +223,10 @@ class Builder(Code):
             return self.merge(
                 [(test, partial(self.convert, member, to, container)) for test, member in self.split(value)]
             )
+        tag = self.inference.member_like(to, value.type)
+        if tag is None:
+            self.trip("a message holds another message of its own kind")
         if isinstance(to, Union):
-            tag = self.inference.member_like(to, value.type)
-            assert tag is not None
             inner, blank = self.convert(value, to.members[tag], container).words, zeros(to.kinds)
             return Value(to, (str(tag), *blank[1 : to.start(tag)], *inner, *blank[to.start(tag + 1) :]))
         if isinstance(to, Record):
@@ -305,9 +306,11 @@ class Builder(Code):
         failures: list[UnsupportedError] = []
 
         def attempt(member: Value) -> Value:
+            written = len(self.current.lines)
             try:
                 return handle(member)
             except UnsupportedError as failure:
+                del self.current.lines[written:]
                 if member.type == NONE:
                     self.trip("TypeError: it met None where it needs a value")
                 failures.append(failure)

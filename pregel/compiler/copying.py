@@ -5,24 +5,39 @@ from collections.abc import Callable, Hashable
 from pregel.compiler.builder import Builder, Value
 from pregel.compiler.refusal import UnsupportedError
 from pregel.compiler.sequences import entries, length, stream
-from pregel.compiler.types import Cell, Container, Record, Type, Union, containers, members
+from pregel.compiler.types import NEVER, Cell, Container, Record, Type, Union, containers, members, parts
 
 Inner = Callable[[Value, Container], Value]
 
 
-def type_of_copy(b: Builder, type: Type, key: Hashable, seen: list[tuple[Cell, Container]] | None = None) -> Type:
-    """The same type with containers of its own, so that changing a copy says nothing about the original."""
-    seen = [] if seen is None else seen
+def type_of_copy(b: Builder, type: Type, key: Hashable, among: Type = NEVER) -> Type:
+    """The same type with containers of its own, so that changing a copy says nothing about the original.
+
+    `among` is the type of all messages, if this is to be one. A program that sends what it received in an earlier
+    phase inside a new kind of message would have a type without end, so a message is taken not to hold its own kind.
+    """
+    shape, kinds = b.inference.shape, set(map(b.inference.shape, members(among)))
+
+    def pruned(union: Union) -> list[Type]:
+        received = union is not type and set(map(shape, union.members)) <= kinds
+        return [member for member in union.members if not (received and parts(member) and shape(member) == shape(type))]
+
+    return _copy_type(b, type, key, pruned, [])
+
+
+def _copy_type(
+    b: Builder, type: Type, key: Hashable, pruned: Callable[[Union], list[Type]], seen: list[tuple[Cell, Container]]
+) -> Type:
     if isinstance(type, Record):
-        return Record(tuple(type_of_copy(b, item, (key, k), seen) for k, item in enumerate(type.items)), type.cls)
+        return Record(tuple(_copy_type(b, item, (key, k), pruned, seen) for k, item in enumerate(type.items)), type.cls)
     if isinstance(type, Union):
-        return b.inference.join_all(type_of_copy(b, m, (key, b.inference.shape(m)), list(seen)) for m in members(type))
+        return b.inference.join_all(
+            _copy_type(b, m, (key, b.inference.shape(m)), pruned, [*seen]) for m in pruned(type)
+        )
     if not isinstance(type, Container):
         return type
     copy = b.inference.container(key, type.kind)
-    b.inference.hold(
-        copy, type_of_copy(b, type.cell.item, (key, "item")), type_of_copy(b, type.cell.value, (key, "value"))
-    )
+    b.inference.hold(copy, *(_copy_type(b, part, (key, k), pruned, []) for k, part in enumerate(parts(type))))
     # Python's copy of [row, row] holds one row twice. Ours holds two, which shows only if one is then changed.
     twins = [made for cell, earlier in seen if cell is type.cell for made in (earlier, copy)]
     for inner in [*twins, *containers(copy.cell.item), *containers(copy.cell.value)]:

@@ -148,7 +148,7 @@ class Codec:
 
     def _could_be(self, value: Any, wanted: Type) -> bool:
         if isinstance(wanted, Record):
-            return type(value) is wanted.cls and len(value) == len(wanted.items)
+            return value.__class__ is wanted.cls and len(value) == len(wanted.items)
         if isinstance(wanted, Container):
             return container_kind(value) == wanted.kind
         if wanted == ID:
@@ -207,7 +207,7 @@ class Codec:
             tuples = list(zip(*fields, strict=True)) if fields else [()] * len(rows)
             return objects(tuples if type.cls is tuple else [type.cls(*items) for items in tuples])
         if isinstance(type, Container):
-            return self._read_containers(rows[:, 0] + origins, type, memory, np.broadcast_to(origins, len(rows)))
+            return self._read_containers(rows[:, 0] + origins, type, reading, np.broadcast_to(origins, len(rows)))
         if type in (NONE, UNSET):
             return np.full(len(rows), None if type == NONE else reading.unset)
         words = np.ascontiguousarray(rows[:, 0])

@@ -161,7 +161,9 @@ class Mail:
 
     def _write_row(self, channel: str, value: Value) -> str:
         b, (slot, body, rows) = self.b, self._channel(channel)
-        type = b.inference.widen(channel, copying.type_of_copy(b, value.type, (b.path, channel)))
+        type = b.inference.widen(
+            channel, copying.type_of_copy(b, value.type, (b.path, channel), b.inference.types.get(channel, NEVER))
+        )
         with b.under(f"if {rows} == frame[{slot + ROW_LIMIT}]:"):
             b.emit("raise Trip(OUT_OF_MEMORY)")
         row, width = b.let(rows), row_width(type)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pregel.graphs.adjacency import LOW, Adjacency, pack, run_starts, spans
+from pregel.graphs.adjacency import BLOCK, LOW, Adjacency, cuts, pack, run_starts, spans
 from pregel.model.interpreter import payload_size
 
 OUT, IN = LOW, LOW - 1
@@ -34,7 +34,9 @@ class Batch(NamedTuple):
         body, heap = self.body.take(rows, axis=0), self.heap
         if len(heap):
             lengths = self.body[:, -1]
-            heap = heap[spans((np.cumsum(lengths) - lengths)[rows], lengths[rows])]
+            starts, lengths = (np.cumsum(lengths) - lengths)[rows], lengths[rows]
+            pieces = map(slice, ends := cuts(lengths, BLOCK // 8), ends[1:])
+            heap = np.concatenate([NO_WORDS, *(heap[spans(starts[piece], lengths[piece])] for piece in pieces)])
         return Batch(self.routes.take(rows), body, heap)
 
     def sizes(self) -> NDArray[np.int64]:

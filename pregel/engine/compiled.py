@@ -19,6 +19,7 @@ from pregel.engine.machine import Machine, reserve
 from pregel.engine.planner import Planner, worth_pulling
 from pregel.engine.runner import ABSENT, Job, Mail, Runner, SavedState, Sent, Tally, starting_values
 from pregel.errors import CompileError, PregelError
+from pregel.graphs.ids import objects
 from pregel.graphs.partition import Partition
 from pregel.model.changes import missing_vertex
 from pregel.model.randomness import id_bits, superstep_bits
@@ -30,6 +31,7 @@ __all__ = ["CompiledRunner", "translate"]
 class CompiledRunner(Runner):
     planning_bytes = 4
     can_be_saved = True
+    way_out = "The interpreter gives Python's answer, or its exception; mode auto turns to it by itself."
 
     def __init__(self, comm: Comm, partition: Partition, job: Job, kernel: bytes) -> None:
         super().__init__(comm, partition, job)
@@ -140,21 +142,21 @@ class CompiledRunner(Runner):
         return CompileError(
             f"{self.kernel.program} cannot go on compiled{where}, vertex {vertex!r}, superstep {superstep}: {cause}."
             + (f"\n    {place.text}" if place else "")
-            + "\nThe interpreter gives Python's answer, or its exception; mode auto turns to it by itself."
+            + f"\n{self.way_out}"
         )
 
     def saving_seconds(self, mail: Mail) -> float:
         def cost(type: Type) -> float:
-            return 4e-8 if isinstance(type, Scalar) else 2e-6
+            return 2e-8 if isinstance(type, Scalar) else 1e-6
 
-        return (
-            0.02
-            + len(self.partition.owned) * sum(map(cost, self.kernel.state.values()))
-            + mail.rows * cost(self.kernel.message)
-        )
+        state = len(self.partition.owned) * sum(map(cost, self.kernel.state.values())) + 1e-7 * self.machine.heap_words
+        return 0.02 + state + mail.size * cost(self.kernel.message) / 16
 
     def export_state(self) -> SavedState:
-        return SavedState(self.machine.columns(unset=ABSENT), self._awake[0][: self.machine["still_awake"]])
+        return SavedState(
+            self._unused_attributes() | self.machine.columns(unset=ABSENT),
+            self._awake[0][: self.machine["still_awake"]],
+        )
 
     def import_state(self, saved: SavedState) -> None:
         with self._importing():
@@ -179,4 +181,9 @@ class CompiledRunner(Runner):
             raise CompileError(f"the checkpoint holds values that {self.kernel.program} cannot hold compiled") from None
 
     def columns(self) -> dict[str, NDArray[Any]]:
-        return self.machine.columns()
+        return self._unused_attributes() | self.machine.columns(only=self.job.outputs)
+
+    def _unused_attributes(self) -> dict[str, NDArray[Any]]:
+        given = starting_values(self.partition, self.job.request.value)
+        unused = {name: column for name, column in given.items() if name not in self.kernel.state}
+        return {n: objects([self._starts.get(n) if v is None else v for v in column]) for n, column in unused.items()}

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from pregel.engine.batch import IN, OBJECT_ROW_BYTES, OUT, Batch, Plan, Receivers, plan_by_sorting
 from pregel.engine.changes import change_graph
-from pregel.engine.runner import ABSENT, Job, Mail, Runner, SavedState, Sent, Tally, starting_values
+from pregel.engine.runner import ABSENT, Job, Mail, Runner, SavedMail, SavedState, Sent, Tally, starting_values
 from pregel.errors import ProgramError
 from pregel.graphs.adjacency import Adjacency, pack
 from pregel.graphs.ids import objects
@@ -213,12 +213,8 @@ class InterpretedRunner(Runner):
         return any(self.comm.share(bool(self.awake)))
 
     def export_state(self) -> SavedState:
-        return SavedState(
-            self._columns({}, ABSENT), np.array(self.awake, np.int64), (self.removed, self._newborn_ids())
-        )
-
-    def _newborn_ids(self) -> set[Any]:
-        return {self.vertices[place]._pregel_id for place in self._newborn}
+        newborn = [self.vertices[place]._pregel_id for place in self._newborn]
+        return SavedState(self._columns({}, ABSENT), np.array(self.awake, np.int64), [(self.removed, newborn)])
 
     def import_state(self, saved: SavedState) -> None:
         for vertex in self.vertices:
@@ -228,13 +224,12 @@ class InterpretedRunner(Runner):
                 if value is not ABSENT:
                     vars(vertex)[name] = value
         self.awake = saved.awake.tolist()
-        removed, newborn = saved.more or (set(), set())
-        for gone, born in self.comm.share((removed, newborn)):
+        for gone, born in (entry for entries in self.comm.share(saved.more) for entry in entries):
             self.removed |= gone
             places = (self.partition.ids.positions[id] - self.partition.owned.start for id in born)
             self._newborn |= {place: [] for place in places if 0 <= place < len(self.vertices)}
 
-    def export_mail(self, mail: Mail, deliveries: int) -> Iterator[tuple[range, NDArray[np.int64], NDArray[Any]]]:
+    def export_mail(self, mail: Mail, deliveries: int) -> Iterator[SavedMail]:
         if self._moved is None:
             yield from super().export_mail(mail, deliveries)
             return
@@ -245,7 +240,7 @@ class InterpretedRunner(Runner):
                     np.repeat(places, [len(inbox.get(place, ())) for place in places]) + self.partition.owned.start
                 )
                 messages = self.interpreter.messages([payload for place in places for payload in inbox.get(place, ())])
-                yield range(places[0], places[-1] + 1), targets, objects(messages)
+                yield SavedMail(range(places[0], places[-1] + 1), targets, [objects(messages)])
 
     def export_messages(self, batch: Batch) -> NDArray[Any]:
         return objects(self.interpreter.messages(batch.body.tolist()))

@@ -64,7 +64,9 @@ def run_supersteps(runner: Runner, saver: Saver, start: Position | None) -> Outc
 
 
 def _mailbox(runner: Runner) -> Mailbox:
-    return Mailbox(runner.receivers, runner.job.budget, runner.planning_bytes, lambda: runner.comm.folder)
+    return Mailbox(
+        runner.receivers, runner.job.budget, runner.planning_bytes, lambda: runner.comm.folder, runner.job.request
+    )
 
 
 def _master_halts(runner: Runner, superstep: int) -> bool:

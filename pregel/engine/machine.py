@@ -3,7 +3,7 @@
 import mmap
 import resource
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -149,9 +149,10 @@ class Machine:
         image.place(block, copies)
         return block.reshape(copies, len(image.words))
 
-    def columns(self, unset: Any = None) -> dict[str, NDArray[Any]]:
+    def columns(self, unset: Any = None, only: Collection[str] | None = None) -> dict[str, NDArray[Any]]:
         reading = Reading(self._read_memory, unset)
-        return {name: self.codec.read(self.state[name], type, reading) for name, type in self.kernel.state.items()}
+        types = {name: type for name, type in self.kernel.state.items() if not only or name in only}
+        return {name: self.codec.read(self.state[name], type, reading) for name, type in types.items()}
 
     def take_contributions(self) -> dict[str, list[Any]]:
         """What the vertices have given to aggregators since the last call."""
@@ -172,6 +173,10 @@ class Machine:
                 bins[:] = 0
             slots[: mail.BINS] = 0
         return taken
+
+    @property
+    def heap_words(self) -> int:
+        return self.frame.item(runtime.HEAP) - address(self._heap) if self._collects else 0
 
     def collect_garbage(self) -> int:
         """If the heap has grown enough, keep only what the state holds. Returns a trip code."""

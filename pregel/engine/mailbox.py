@@ -1,6 +1,5 @@
 """The messages that wait at a worker for the next superstep: in memory while they fit, and otherwise on disk."""
 
-import pickle
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -10,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pregel.engine.batch import IN, Batch, Receivers
+from pregel.graphs.adjacency import cuts
 from pregel.memory import Extent, SpillFile
+from pregel.model.interpreter import Codec
 
 _ROW_OVERHEAD = 32  # bytes that sorting and planning take for each message, for a moment
 
@@ -24,17 +25,19 @@ class _Block(NamedTuple):
 
 
 class Mailbox:
-    """Holds a quarter of the budget at most, since two mailboxes are alive at a time and reading one takes a copy.
+    """Holds an eighth of the budget at most: two mailboxes are alive at a time, and sorting one takes copies.
 
     `planning_bytes` is what the runner needs to plan one delivery, that is, one message to one vertex.
     """
 
-    def __init__(self, receivers: Receivers, budget: int, planning_bytes: int, folder: Callable[[], Path]) -> None:
+    def __init__(
+        self, receivers: Receivers, budget: int, planning_bytes: int, folder: Callable[[], Path], codec: Codec
+    ) -> None:
         self.receivers = receivers
-        self.rows = self.spilled_bytes = self.bytes_read = 0
-        self._share = budget // 4
+        self.rows = self.size = self.spilled_bytes = self.bytes_read = 0
+        self._share = budget // 8
         self._planning_bytes = planning_bytes
-        self._folder = folder
+        self._folder, self._codec = folder, codec
         self._held: list[tuple[int, Batch]] = []  # each with the number of its first row: sender's rank above
         self._held_bytes = 0
         self._rows: dict[int, int] = {}
@@ -49,6 +52,7 @@ class Mailbox:
         self._held.append(((peer << 48) + self.received_from(peer), batch))
         self._rows[peer] = self.received_from(peer) + len(batch.routes)
         self.rows += len(batch.routes)
+        self.size += size
         self._held_bytes += size
         if self._held_bytes > self._share:
             self._spill()
@@ -91,10 +95,10 @@ class Mailbox:
             np.add.at(counts, run.routes[rows] >> 32, 1)
             np.add.at(volumes, run.routes[rows] >> 32, sizes[rows])
         order = np.argsort(targets)
-        starts = _cuts(sizes[order], max(self._share // 64, 1 << 14))
+        starts = cuts(sizes[order], max(self._share // 64, 1 << 14))
         for start, stop in pairwise(sorted({*starts, int(np.count_nonzero(direct))})):
             rows = order[start:stop]
-            extent = self._file.append(pickle.dumps((numbers[rows], run.take(rows)), 5))
+            extent = self._file.append(self._codec.dumps((numbers[rows], run.take(rows))))
             self._blocks.append(_Block(int(targets[rows[0]]), int(targets[rows[-1]]), extent))
         self.spilled_bytes = self._file.size
 
@@ -104,7 +108,7 @@ class Mailbox:
         for kind, (counts, volumes) in self._broadcasts.items():
             if counts.any():  # if all broadcasts fit together, no receiver needs to pay for their bodies
                 load += self.receivers.edges[kind].row_sums(counts * self._planning_bytes + (0 if shared else volumes))
-        return map(range, cuts := _cuts(load, self._share), cuts[1:])
+        return map(range, ends := cuts(load, self._share), ends[1:])
 
     def _read(self, vertices: range) -> list[Batch]:
         assert self._file
@@ -117,7 +121,7 @@ class Mailbox:
         numbers, batches = [], []
         for block in self._blocks:
             if block.lowest >= IN or (block.lowest <= highest and block.highest >= lowest):
-                number, batch = pickle.loads(self._file.read(block.extent))
+                number, batch = self._codec.loads(self._file.read(block.extent))
                 self.bytes_read += block.extent[1]
                 targets = batch.targets
                 wanted = (targets >= lowest) & (targets <= highest)
@@ -130,12 +134,3 @@ class Mailbox:
         joined = Batch.join(batches)
         batches.clear()
         return [joined.take(np.argsort(np.concatenate(numbers)))]
-
-
-def _cuts(sizes: NDArray[np.int64], limit: int) -> list[int]:
-    """Where to cut a sequence so that each piece is within the limit, or is a single item. Includes both ends."""
-    totals, cuts = np.cumsum(sizes), [0]
-    while cuts[-1] < len(sizes):
-        before = totals[cuts[-1] - 1] if cuts[-1] else 0
-        cuts.append(max(int(np.searchsorted(totals, before + limit, "right")), cuts[-1] + 1))
-    return cuts

@@ -77,12 +77,12 @@ class PartitionRunner(Runner):
 
     def export_state(self) -> SavedState:
         more = vars(self.program), self.view.state, self.view._halted, self.inbox, self.partition.owned
-        return SavedState({}, np.empty(0, np.int64), more)
+        return SavedState({}, np.empty(0, np.int64), [more])
 
     def import_state(self, saved: SavedState) -> None:
-        if not saved.more or saved.more[-1] != self.partition.owned:
+        if len(saved.more) != 1 or saved.more[0][-1] != self.partition.owned:
             raise CheckpointError("a partition program must resume on the same partitions, from the same files")
-        attributes, self.view.state, self.view._halted, self.inbox, _ = saved.more
+        attributes, self.view.state, self.view._halted, self.inbox, _ = saved.more[0]
         vars(self.program).update(attributes)
 
     def columns(self) -> dict[str, NDArray[Any]]:

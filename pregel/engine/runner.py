@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pregel.engine.batch import IN, NO_MAIL, NO_WORDS, OUT, Batch, Plan, Receivers
+from pregel.graphs.adjacency import cuts
 from pregel.graphs.ids import IdTable, objects
 from pregel.graphs.partition import Partition
 from pregel.model.aggregators import Aggregation
@@ -45,6 +46,8 @@ class Job:
     trace: Any = None
     """The id of a vertex to report on."""
     checkpoints: Checkpoints = Checkpoints()
+    outputs: tuple[str, ...] | None = None
+    """The only state to report, if not all."""
     max_work: float = math.inf
     """After this much work, counted in messages, ask whether to give up so that the job can start again compiled."""
 
@@ -76,6 +79,7 @@ class Mail(Protocol):
 
     receivers: Receivers
     rows: int
+    size: int
     bytes_read: int
 
     def open(self, deliveries: int) -> Iterator[tuple[range, list[Batch]]]: ...
@@ -97,8 +101,17 @@ ABSENT: Any = ...
 class SavedState(NamedTuple):
     columns: dict[str, NDArray[Any]]
     awake: NDArray[Any]
-    more: Any = None
-    """Whatever else the runner needs."""
+    more: Sequence[Any] = ()
+    """Whatever else the runner needs. It gets back the entries of all parts that overlap its vertices."""
+
+
+class SavedMail(NamedTuple):
+    """The messages for a range of the owned vertices."""
+
+    vertices: range
+    routes: NDArray[np.int64]
+    values: Iterable[NDArray[Any]]
+    """In pieces, since they are larger as Python's objects."""
 
 
 class Runner(ABC):
@@ -113,7 +126,7 @@ class Runner(ABC):
         self.anatomy = Anatomy(job.request.value.cls)
         self.aggregation = Aggregation(self.anatomy.cls.aggregators)
         self.receivers = Receivers(partition.owned, {})
-        self.batch_bytes = min(job.budget // 16, 1 << 25)
+        self.batch_bytes = min(job.budget // 32, 1 << 25)
         self._planned: tuple[Receivers | None, list[NDArray[np.int64]], Plan] = (None, [], NO_MAIL)
 
     @abstractmethod
@@ -130,7 +143,7 @@ class Runner(ABC):
 
     def saving_seconds(self, mail: Mail) -> float:
         """A guess at how long a checkpoint would take."""
-        return 0.02 + 2e-6 * (len(self.partition.owned) + mail.rows)
+        return 0.02 + 2e-6 * (len(self.partition.owned) + mail.rows) + 1e-8 * mail.size
 
     def export_state(self) -> SavedState:
         raise NotImplementedError
@@ -138,12 +151,13 @@ class Runner(ABC):
     def import_state(self, saved: SavedState) -> None:
         raise NotImplementedError
 
-    def export_mail(self, mail: Mail, deliveries: int) -> Iterator[tuple[range, NDArray[np.int64], NDArray[Any]]]:
-        """Ranges of the owned vertices, each with the routes and the values of its messages."""
+    def export_mail(self, mail: Mail, deliveries: int) -> Iterator[SavedMail]:
         for vertices, batches in mail.open(deliveries):
             if batches:
                 batch = Batch.join(batches)
-                yield vertices, batch.routes, self.export_messages(batch)
+                ends = cuts(batch.sizes(), self.batch_bytes // 4)
+                pieces = (self.export_messages(batch.take(rows)) for rows in map(np.arange, ends, ends[1:]))
+                yield SavedMail(vertices, batch.routes, pieces)
 
     def export_messages(self, batch: Batch) -> NDArray[Any]:
         raise NotImplementedError

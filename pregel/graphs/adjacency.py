@@ -33,6 +33,15 @@ def spans(starts: NDArray[Any], lengths: NDArray[Any]) -> NDArray[np.int64]:
     return indices
 
 
+def cuts(sizes: NDArray[np.int64], limit: int) -> list[int]:
+    """Where to cut a sequence so that each piece is within the limit, or is a single item. Includes both ends."""
+    totals, ends = np.cumsum(sizes), [0]
+    while ends[-1] < len(sizes):
+        before = totals[ends[-1] - 1] if ends[-1] else 0
+        ends.append(max(int(np.searchsorted(totals, before + limit, "right")), ends[-1] + 1))
+    return ends
+
+
 def run_starts(keys: NDArray[Any], weights: Weights = None) -> NDArray[np.bool_]:
     """Marks each sorted entry that differs from the one before."""
     first = np.ones(len(keys), bool)

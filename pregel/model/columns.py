@@ -1,6 +1,6 @@
 """From the state that workers report to the columns of a result, which are the same in every mode."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -33,28 +33,41 @@ def tidy(column: NDArray[Any], start: Any = None) -> NDArray[Any]:
 
 
 def filled(value: Any, size: int) -> NDArray[Any]:
-    return objects([value] * size)
+    return objects([value]).repeat(size)
+
+
+def concatenate(pieces: Sequence[NDArray[Any]]) -> NDArray[Any]:
+    """Join columns, changing no value's type."""
+    if len({piece.dtype for piece in pieces}) != 1:
+        pieces = [piece.astype(object) for piece in pieces] or [filled(None, 0)]
+    return np.concatenate(pieces)
 
 
 def assemble(
-    anatomy: Anatomy, params: Mapping[str, Any], parts: Sequence[tuple[int, Mapping[str, NDArray[Any]]]]
+    anatomy: Anatomy,
+    params: Mapping[str, Any],
+    parts: Sequence[tuple[int, Mapping[str, NDArray[Any]]]],
+    given: Collection[str],
+    wanted: Sequence[str] | None,
 ) -> tuple[dict[str, NDArray[Any]], list[str]]:
-    """Join each worker's (size, columns). Returns all columns, and the names of those to show, `value` first."""
+    """Join each worker's (size, columns). Returns all columns, and the names of those to show, `value` first.
+
+    An attribute that was `given` with the graph is shown only if the class assigns it.
+    """
     starts = {**anatomy.defaults, **params}
     reported = dict.fromkeys(name for size, columns in parts for name in columns if size)
     state = anatomy.assigned if issubclass(anatomy.cls, Vertex) else []
     known = [name for name in dict.fromkeys(["value", *anatomy.defaults, *state]) if name in {*reported, *state}]
     others = [name for name in reported if name not in known]
     columns, shown = {}, []
-    for name in [*known, *(sorted(others) if issubclass(anatomy.cls, Vertex) else others)]:
+    for name in wanted or [*known, *(sorted(others) if issubclass(anatomy.cls, Vertex) else others)]:
         start = starts.get(name)
         pieces = [part[name] if name in part else filled(start, size) for size, part in parts if size]
-        if len({piece.dtype for piece in pieces}) != 1:
-            pieces = [piece.astype(object) for piece in pieces] or [filled(None, 0)]
-        columns[name] = tidy(np.concatenate(pieces), start)
-        if name in state or not _untouched(columns[name], start):
+        columns[name] = tidy(concatenate(pieces), start)
+        only_read = name in given and issubclass(anatomy.cls, Vertex) and is_shareable(start)
+        if wanted or name in state or not (only_read or _untouched(columns[name], start)):
             shown.append(name)
-    if not shown or ("value" in starts and "value" not in shown):
+    if not shown or (not wanted and "value" in starts and "value" not in shown):
         columns.setdefault("value", tidy(filled(starts.get("value"), sum(size for size, _ in parts))))
         shown.insert(0, "value")
     return columns, shown

@@ -288,6 +288,13 @@ self.path = (self.id,) if self.superstep == 0 else messages[0] + (self.id,)
 if self.superstep < 3:
     self.send_to_neighbors(self.path)
 ---
+if self.superstep == 0:
+    self.send_to_neighbors(d)
+elif self.superstep == 1:
+    self.send_to_neighbors(list(zip(n, messages)))
+    self.send(self.id, (self.id, messages[0] if messages else 0))
+self.value = list(messages)
+---
 self.listed.append(d)
 self.options[self.word] = 1
 """.strip().split("\n---\n")

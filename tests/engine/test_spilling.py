@@ -1,0 +1,63 @@
+"""A small memory budget changes where messages wait, and nothing else."""
+
+import pytest
+from programs import CASES, fingerprint, make_graph
+
+import pregel
+
+SHAPES = {"SearchTree", "SmallestLabel", "Triangles", "Reachers", "Roots", "Walks", "Spectrum", "SemiClustering"}
+
+
+@pytest.mark.parametrize("case", [case for case in CASES if case.name in SHAPES], ids=lambda case: case.name)
+def test_same_answer(clusters, case):
+    source = make_graph(case.kind, False, vertices=600, edges=1500 if case.name == "SemiClustering" else 6000)
+    graph, params = clusters(2).load(source), case.params(source)
+    roomy = pregel.run(case.cls, graph, params, mode="compiled")
+    assert roomy.stats["bytes_spilled"] == 0
+    for mode in ("compiled", "interpreted"):
+        tight = pregel.run(case.cls, graph, params, mode=mode, memory="64K")
+        assert fingerprint(tight) == fingerprint(roomy)
+        assert tight.stats["bytes_spilled"] > 0 or (mode, case.name) == ("compiled", "Roots")
+
+
+class Flood(pregel.Vertex):
+    """About 400 MB of messages that cannot be combined."""
+
+    def compute(self, messages):
+        if self.superstep == 0:
+            for target in self.neighbors:
+                self.send(target, [self.id + 0.5] * 2500)
+        self.value = sum(message[-1] for message in messages)
+        self.vote_to_halt()
+
+
+@pytest.mark.parametrize("mode", ["compiled", "interpreted"])
+def test_memory_stays_within_the_budget(mode):
+    edges = [(id, (id * 7 + k) % 2000) for id in range(2000) for k in range(10)]
+    with pregel.Cluster(2) as cluster:
+        pregel.run(Flood, cluster.load([(0, 1)]), mode=mode)
+        graph = cluster.load(edges)
+        idle = cluster.group.call(peak_memory)
+        result = pregel.run(Flood, graph, mode=mode, memory="32M")
+        peaks = cluster.group.call(peak_memory)
+    assert sum(result.values.values()) == sum(id + 0.5 for id, _ in edges)
+    assert max(peak - before for peak, before in zip(peaks, idle, strict=True)) < 32 << 20
+
+
+def peak_memory(comm):
+    with open("/proc/self/status") as status:
+        return next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
+
+
+@pytest.mark.parametrize("mode", ["compiled", "interpreted"])
+def test_a_list_sent_to_all_neighbours_travels_once(clusters, mode):
+    class Hub(pregel.Vertex):
+        def compute(self, messages):
+            if self.superstep == 0:
+                self.send_to_neighbors(self.neighbors)
+            self.value = sum(map(len, messages))
+            self.vote_to_halt()
+
+    result = pregel.run(Hub, clusters(2).load([(0, leaf) for leaf in range(1, 2001)]), mode=mode)
+    assert result.values[2000] == 2000
+    assert result.stats["steps"][0]["bytes_sent"] < 2000 * 10
