@@ -1,13 +1,14 @@
 """A graph as records in files: how they are first written, and how they follow changes to the graph.
 
 A vertex is known by its position among the sorted ids. A row is (position, record, inbox), and a part holds one range
-of positions, so reading the parts in turn reads the vertices in id order. A record is the pickle of `[awake, body]`,
-and a body that of `[state, outgoing, incoming]`: a sleeping vertex passes through a job without being unpacked.
+of positions, so reading the parts in turn reads the vertices in id order. A record is the pickle of `[awake, state,
+edges]`. The last two are pickles themselves, so a job unpacks only what it uses, and packs only what it changes.
 """
 
 import heapq
 import math
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ from pregel.graphs.partition import Partition
 from pregel.mapreduce.inputs import default_partitions
 from pregel.mapreduce.records import Encoder, Piece, Scratch
 from pregel.model.changes import Verdict
+from pregel.model.vertex import Vertex
 from pregel.transport import Bundle, Comm
 
 Edges = tuple[list[int], list[float] | None]
@@ -32,6 +34,7 @@ Edges = tuple[list[int], list[float] | None]
 _VERTEX_COST = 8  # in edges
 _EDGE_BYTES = 32  # what an edge and its message weigh in a task
 _ROWS_AT_A_TIME = 1024
+_at_hand = threading.local()
 
 
 class Entry(NamedTuple):
@@ -39,7 +42,9 @@ class Entry(NamedTuple):
 
     position: int
     awake: bool
-    body: bytes
+    state: bytes
+    edges: bytes
+    """The outgoing `Edges`, and the incoming ones or `None`."""
     inbox: list[Any]
     newborn: bool = False
 
@@ -60,8 +65,36 @@ def read_rows(pieces: Sequence[Piece], scratch: Scratch, codec: Bundle[Any]) -> 
     for piece in pieces:
         for positions, records, inboxes in map(codec.loads, scratch.blocks(piece)):
             scratch.tally["records_read"] += len(positions)
-            for position, (awake, body), inbox in zip(positions, map(codec.loads, records), inboxes, strict=True):
-                yield Entry(position, awake, body, inbox)
+            for position, record, inbox in zip(positions, records, inboxes, strict=True):
+                awake, state, edges = codec.loads(record)
+                yield Entry(position, awake, state, edges, inbox)
+
+
+def pack_state(vertex: Vertex, codec: Bundle[Any]) -> bytes:
+    """State may refer to its own vertex, as `self.next = self.some_method` does. See `refer_to_self`."""
+    _at_hand.vertex = vertex
+    try:
+        return codec.dumps(vars(vertex))
+    finally:
+        _at_hand.vertex = None
+
+
+def unpack_state(state: bytes, vertex: Vertex, codec: Bundle[Any]) -> dict[str, Any]:
+    _at_hand.vertex = vertex
+    try:
+        unpacked: dict[str, Any] = codec.loads(state)
+        return unpacked
+    finally:
+        _at_hand.vertex = None
+
+
+def refer_to_self(vertex: Vertex, protocol: int) -> Any:
+    """As a vertex's `__reduce_ex__`, it makes the state point to the vertex that unpacks it, and not to a copy."""
+    return (_own_vertex, ()) if vertex is getattr(_at_hand, "vertex", None) else object.__reduce_ex__(vertex, protocol)
+
+
+def _own_vertex() -> Any:
+    return _at_hand.vertex
 
 
 class Written(NamedTuple):
@@ -85,7 +118,7 @@ def write_graph(comm: Comm, partition: Partition, request: Bundle[Request], fold
             state = {name: column[place] for name, column in columns.items() if column[place] is not None}
             out = _edges(partition.out, place)
             back = None if inward is None else out if inward is partition.out else _edges(inward, place)
-            yield position, request.dumps([True, request.dumps([state, out, back])]), []
+            yield position, request.dumps([True, request.dumps(state), request.dumps([out, back])]), []
 
     scratch, file, pieces = Scratch(comm.folder, comm.rank), f"{folder}/{os.urandom(6).hex()}", {}
     for number, (start, stop) in enumerate(pairwise(bounds)):
@@ -138,18 +171,18 @@ class Rewiring:
         return cls(moved, cut, (out, back), {at[id]: mail for id, mail in verdict.born.items()}, multigraph)
 
     def apply(self, entries: Iterator[Entry], part: range, in_edges: bool, codec: Bundle[Any]) -> Iterator[Entry]:
-        def body(position: int, state: dict[str, Any], out: Edges, back: Edges) -> bytes:
+        def edges(position: int, out: Edges, back: Edges) -> bytes:
             out = self._edges(position, out, incoming=False)
             changed = self._edges(position, back, incoming=True) if in_edges else None
-            return codec.dumps([state, out, out if changed == out and not out[1] else changed])
+            return codec.dumps([out, out if changed == out and not out[1] else changed])
 
         kept = (
-            entry._replace(position=position, body=body(position, *codec.loads(entry.body)))
+            entry._replace(position=position, edges=edges(position, *codec.loads(entry.edges)))
             for entry in entries
             if (position := self.moved[entry.position]) >= 0
         )
         born = (
-            Entry(position, True, body(position, {}, ([], None), ([], None)), self.born[position], newborn=True)
+            Entry(position, True, codec.dumps({}), edges(position, ([], None), ([], None)), self.born[position], True)
             for position in sorted(filter(part.__contains__, self.born))
         )
         return heapq.merge(kept, born, key=itemgetter(0))

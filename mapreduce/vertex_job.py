@@ -20,7 +20,15 @@ from pregel.mapreduce.collect import Collector
 from pregel.mapreduce.merge import sorted_rows
 from pregel.mapreduce.records import Piece, weigh
 from pregel.mapreduce.task import Attempt, Pair, Part
-from pregel.mapreduce.vertex_files import Entry, Rewiring, read_rows, write_rows
+from pregel.mapreduce.vertex_files import (
+    Entry,
+    Rewiring,
+    pack_state,
+    read_rows,
+    refer_to_self,
+    unpack_state,
+    write_rows,
+)
 from pregel.model.anatomy import Anatomy
 from pregel.model.changes import Stray
 from pregel.model.interpreter import Along, Changes, Interpreter
@@ -151,6 +159,7 @@ class _Task:
         self._sides = {along: _Side(along, step.listed_ids) for along in Along}
         self._traced = None if step.job.trace is None else step.ids.find(step.job.trace)
         interpreter.set_params(barrier.params)
+        setattr(type(interpreter.create(None, None)), "__reduce_ex__", refer_to_self)  # noqa: B010
         interpreter.superstep, interpreter.num_vertices = barrier.superstep, len(step.ids)
         interpreter.outgoing, interpreter.incoming = self._sides[Along.OUT], self._sides[Along.IN]
         interpreter.aggregation.totals = barrier.totals
@@ -169,22 +178,22 @@ class _Task:
     def _emitted(self) -> Iterator[Iterable[Pair]]:
         interpreter, found, codec, ids = self._interpreter, self._found, self._codec, self._step.listed_ids
         removed = interpreter.changes.removed_vertices
-        for position, awake, body, inbox, newborn in self._entries():
+        for position, awake, state, edges, inbox, newborn in self._entries():
             if awake or inbox:
-                state, *place = codec.loads(body)
-                vertex, removals = interpreter.create(ids[position], place, state), len(removed)
+                vertex, removals = interpreter.create(ids[position], codec.loads(edges)), len(removed)
+                vars(vertex).update(unpack_state(state, vertex, codec))
                 awake = not interpreter.compute(vertex, inbox, newborn or not interpreter.superstep)
                 found.computed += 1
                 found.awake += awake and len(removed) == removals
                 if position == self._traced:
                     found.trace = self._describe(vertex, inbox if newborn else self._step.barrier.heard)
-                body = self._packed(vertex)
+                state = self._packed(vertex)
                 yield from self._messages(vertex)
-            yield [(position, [awake, body])]
+            yield [(position, [awake, state, edges])]
 
     def _packed(self, vertex: Vertex) -> bytes:
         try:
-            return self._codec.dumps([vars(vertex), *vertex._pregel_place])
+            return pack_state(vertex, self._codec)
         except Exception as error:
             raise ProgramError(
                 f"the state of vertex {vertex.id!r} cannot be written to a file after superstep {vertex.superstep}, "
@@ -255,9 +264,11 @@ class _Task:
         return Part([piece] if piece.length else [], weight=piece.length)
 
     def report_state(self) -> Part:
-        states = [self._codec.loads(entry.body)[0] for entry in self._entries()]
+        stand_in, wanted = object.__new__(self._step.anatomy.cls), self._step.job.outputs
+        assert isinstance(stand_in, Vertex)
+        states = [unpack_state(entry.state, stand_in, self._codec) for entry in self._entries()]
         starts = {**self._step.anatomy.defaults, **self._codec.value.params}
-        names = dict.fromkeys(name for state in states for name in state)
+        names = dict.fromkeys(name for state in states for name in state if not wanted or name in wanted)
         columns = {name: objects([state.get(name, starts.get(name)) for state in states]) for name in names}
         self._attempt.notes.append(self._codec.dumps((len(states), columns)))
         return Part()

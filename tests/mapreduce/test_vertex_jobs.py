@@ -98,6 +98,24 @@ def test_removing_every_vertex_leaves_an_empty_result(cluster):
     assert on_both(Vanish, cluster.load([(1, 2), (2, 3)]))[0].values == {}
 
 
+def test_state_may_refer_to_its_own_vertex(cluster):
+    class Machine(pregel.Vertex):
+        def compute(self, messages):
+            vars(self).get("next", self.speak)(messages)
+
+        def speak(self, messages):
+            self.send_to_neighbors(self.id)
+            self.add_edge(1)
+            self.next = self.listen
+
+        def listen(self, messages):
+            self.value = list(messages)
+            self.vote_to_halt()
+
+    result = pregel.run(Machine, cluster.load([(1, 2), (2, 3)]), engine="mapreduce", max_supersteps=3)
+    assert result.values == {1: [], 2: [1], 3: [2]}
+
+
 def sources_of(vertex):
     try:
         return [edge.source for edge in vertex.in_edges]
