@@ -4,6 +4,7 @@ A seed is sure of its label. Any other vertex's score for a label is the weighte
 is the chance that a random walk from it meets that label first. Labels are numbers here, and scores a list.
 """
 
+import math
 import os
 from collections.abc import Mapping, Sequence
 from numbers import Real
@@ -42,8 +43,8 @@ class _Seeded(pregel.Vertex):
 
     def choose(self) -> None:
         """The best label. Of those that are level with it as far as can be told, the first."""
-        best = max(self.scores)
-        self.value = min(label for label, score in enumerate(self.scores) if score >= best * (1 - TOLERANCE))
+        level = max(self.scores) * (1 - TOLERANCE)
+        self.value = min((label for label, score in enumerate(self.scores) if score >= level), default=0)
         self.confidence = min(self.scores[self.value], 1.0)
 
 
@@ -54,6 +55,10 @@ class SeededLabels(_Seeded):
     in which the scores move, and `effect` what a move does to the gap. An empty message means "not reached yet".
     """
 
+    began = 0
+    """The superstep of the latest fresh start, which clears away the rounding errors that have piled up in `gap`."""
+    missing_then = math.inf
+
     gap: list[float] = []
     course: list[float] = []
     effect: list[float] = []
@@ -62,6 +67,7 @@ class SeededLabels(_Seeded):
         "negative": pregel.Any(),
         "energy": pregel.Sum(),
         "curvature": pregel.Sum(),
+        "reached": pregel.Sum(),
         "gap": pregel.Max(),
         "missing": pregel.Max(),
     }
@@ -69,12 +75,14 @@ class SeededLabels(_Seeded):
     def compute(self, messages: Sequence[Sequence[float]]) -> None:
         if self.superstep == 0:
             self.start()
+        if self.superstep == self.began:
+            self.last_energy = 0.0
             self.gap, self.course, self.effect = [0.0] * self.labels, [0.0] * self.labels, [0.0] * self.labels
             self.send_to_neighbors(self.scores if self.reached else [])
         elif self.seed is not None:
             if self.superstep % 2:
                 self.send_to_neighbors([])
-        elif self.superstep == 1:
+        elif self.superstep == self.began + 1:
             self.gap = [-excess for excess in self.excess_over_neighbors(self.scores, messages)]
             self.report()
         elif self.superstep % 2 == 0:
@@ -122,20 +130,26 @@ class SeededLabels(_Seeded):
                 energy += self.gap[label] * self.gap[label]
                 missing -= self.scores[label]
             self.aggregate("energy", self.total_weight * energy)
+            self.aggregate("reached", 1)
             self.aggregate("gap", max(abs(gap) for gap in self.gap))
             self.aggregate("missing", abs(missing))
 
     @classmethod
     def before_superstep(cls, master: pregel.Master) -> None:
         refuse_negative_weights(master)
-        if master.superstep == 0:
+        if master.superstep == 0 or master.superstep % 2:
             return
-        if master.superstep % 2:
-            if master.superstep > 1 and not 0 < master.aggregated("curvature") < float("inf"):
-                raise pregel.InputError("the weights span too wide a range to spread labels; --unweighted ignores them")
         # Behind a weak edge a gap is small while the scores are still far off. Then they do not yet add up to 1.
-        elif master.aggregated("gap") <= TOLERANCE / 10_000 and master.aggregated("missing") <= TOLERANCE:
+        gap, missing = master.aggregated("gap"), master.aggregated("missing")
+        if gap <= TOLERANCE / 10_000 and missing <= TOLERANCE:
             master.halt()
+            return
+        # Without rounding, it would take a round for each vertex at most.
+        overdue = master.superstep - cls.began > 1000 + 20 * master.aggregated("reached")
+        if overdue or not (gap > missing * 1e-18 and 0 < master.aggregated("energy") < math.inf):
+            if not missing < cls.missing_then / 2:
+                raise pregel.InputError("the weights span too wide a range to spread labels; --unweighted ignores them")
+            master.set(began=master.superstep, missing_then=missing)
 
 
 class DirectedSeededLabels(_Seeded):

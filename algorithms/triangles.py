@@ -21,9 +21,10 @@ class Triangles(pregel.Vertex):
     def compute(self, messages: Sequence[Any]) -> None:
         if self.superstep == 0:
             self.rank = self.out_degree + self.random.random()  # the fraction spares comparing ids, which may be mixed
-            self.send_to_neighbors((self.rank, self.id))
+            self.send_to_neighbors(self.rank)
         elif self.superstep == 1:
-            self.send_to_neighbors(tuple(id for rank, id in messages if (rank, id) > (self.rank, self.id)))
+            ranks = zip(messages, self.neighbors, strict=True)  # both are in id order
+            self.send_to_neighbors(tuple(id for rank, id in ranks if (rank, id) > (self.rank, self.id)))
         else:
             neighbors = set(self.neighbors)
             self.value = sum(id in neighbors for higher in messages for id in higher)

@@ -94,11 +94,18 @@ def test_seeds_settle_along_a_long_chain():
     assert result.array("confidence") == pytest.approx([max(id, 600 - id) / 600 for id in range(601)], abs=1e-8)
 
 
-@pytest.mark.parametrize("weak", [1e-6, 1e-15])
+@pytest.mark.parametrize("weak", [1e-6, 1e-9, 1e-12])
 def test_a_weak_edge_still_carries_its_label(weak):
     graph = pregel.Graph([("s", "a", weak), ("a", "b", 1), ("b", "c", 1), ("c", "t", 3 * weak)], weighted=True)
     result = label_propagation(graph, {"s": 1, "t": 2}, workers=0, max_supersteps=1000)
     assert (result.values["b"], result.column("confidence")["b"]) == (2, pytest.approx(0.75, abs=1e-5))
+
+
+@pytest.mark.parametrize("weak", [1e-17, 1e-30, 1e-200])
+def test_weights_beyond_the_precision_of_floats_are_refused(weak):
+    graph = pregel.Graph([("s", "a", weak), ("a", "b", 1), ("b", "c", 1), ("c", "t", 3 * weak)], weighted=True)
+    with pytest.raises(pregel.InputError, match="too wide a range"):
+        label_propagation(graph, {"s": 1, "t": 2}, workers=0, max_supersteps=5000)
 
 
 def test_accuracy_on_departments(corpus):
