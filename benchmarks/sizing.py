@@ -8,6 +8,7 @@ Memory is the peak resident size, less that of the same job on a one-edge graph.
 import argparse
 import math
 import re
+import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,7 @@ from pregel.algorithms import pagerank
 from pregel.transport import MAX_WORKERS
 
 ITERATIONS = 10
+RING = 5_000_000
 MACHINE = 256 * 2**30
 POSITIONS = 2**31
 
@@ -44,6 +46,17 @@ def measure(data, workers):
         peaks, sent = zip(*cluster.group.call(meters), strict=True)
     steps = [step["bytes_sent"] / workers for step in result.stats["steps"]]
     return result, Measure(max(peaks), round(max(sent) - sum(steps)), float(np.median(steps)))
+
+
+def measure_ring(workers, spacing):
+    """Many vertices and few edges, with ids that are `spacing` apart."""
+    with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
+        file.writelines(f"{v * spacing} {(v + step) % RING * spacing}\n" for v in range(RING) for step in (-1, 1))
+        file.flush()
+        result, found = measure(file.name, workers)
+    if not np.allclose(result.array("rank") * RING, 1):
+        raise SystemExit("the ranks of the ring are wrong")
+    return found
 
 
 def expected_ranks(path):
@@ -88,20 +101,23 @@ def main():
         [[workers, size(idle[workers]), *map(size, found)] for workers, found in measures.items()],
     )
 
-    # What does not shrink with more workers is charged to the vertices, though part of it is buffers of a fixed size.
-    per_edge, per_vertex = np.polyfit([1 / workers for workers in measures], [m.peak for m in measures.values()], 1)
-    per_edge, per_vertex = per_edge / edges, per_vertex / vertices
+    per_edge, floor = np.polyfit([edges / workers for workers in measures], [m.peak for m in measures.values()], 1)
+    # What does not shrink with more workers is partly for each vertex and partly buffers. A ring tells them apart.
+    ring, scattered = (measure_ring(8, spacing).peak - idle[8] for spacing in (1, 1000))
+    per_vertex = (ring - per_edge * 2 * RING / 8 - floor) / (RING - vertices)
+    fixed = idle[8] + floor - per_vertex * vertices
+    print(f"A ring of {RING:,} vertices on 8 workers: {size(ring)} more; with scattered ids, {size(scattered)}")
     loading, broadcast = (
         measures[8].sent_before * 8 / (edges * 7 / 8),
         measures[8].sent_a_superstep / (vertices * 7 / 8),
     )
-    print(f"Memory: {per_edge:.1f} B x edges / workers + {per_vertex:.0f} B x vertices")
+    print(f"Memory: {size(fixed)} + {per_edge:.1f} B x edges / workers + {per_vertex:.0f} B x vertices")
     print(f"Sent while loading: {loading:.1f} B x edges / workers; each superstep: {broadcast:.1f} B x vertices\n")
     print(f"Projected, at {edges / vertices:.0f} edges a vertex\n")
     rows = []
     for power, workers in [(8, 4), (9, 8), (10, 32), (11, 128), (12, MAX_WORKERS)]:
         count, others = 10**power * vertices / edges, 1 - 1 / workers
-        memory = idle[8] + per_edge * 10**power / workers + per_vertex * count
+        memory = fixed + per_edge * 10**power / workers + per_vertex * count
         verdict = "too many vertices" if count >= POSITIONS else "yes" if memory < MACHINE else "too much memory"
         sent = loading * 10**power / workers * others, broadcast * count * others
         rows.append([f"10^{power}", f"{count:.1e}", workers, size(memory), *map(size, sent), verdict])
