@@ -1,12 +1,9 @@
 """MapReduce on two workers: a user's word count beside its peers, and a sort far larger than its memory budget.
 
-    python benchmarks/jobs.py CORPUS [--copies 80] [--sort-bytes 2000000000]
-
 Every answer is checked before its time is printed. Our times include starting the workers. Those of PySpark and Dask
 are taken after a small job has warmed them up.
 """
 
-import argparse
 import importlib.util
 import json
 import os
@@ -14,7 +11,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -23,11 +19,11 @@ from pathlib import Path
 from zlib import crc32
 
 import numpy as np
+from harness import WORKERS
 
 from pregel import mapreduce
 from pregel.memory import budget
 
-WORKERS = 2
 WORDS = re.compile(r"\w+")
 Timed = tuple[float, dict[str, int]]
 
@@ -91,6 +87,7 @@ def with_pyspark(path: Path, small: Path) -> Timed:
     conf = SparkConf().setAll([(f"spark.{name}", value) for name, value in settings.items()])
     with SparkContext(f"local[{WORKERS}]", "wordcount", conf=conf) as spark:
         spark.addPyFile(__file__)
+        spark.addPyFile(str(Path(__file__).with_name("harness.py")))
 
         def count(path: Path) -> dict[str, int]:
             return dict(spark.textFile(path.as_uri(), WORKERS).flatMap(words).reduceByKey(add).collect())
@@ -129,9 +126,9 @@ def with_mrjob(path: Path) -> Timed:
     return timed(count, path)
 
 
-def wordcount(folder: Path, corpus: Path, copies: int = 80) -> dict[str, float]:
-    """Count the words of copies of Moby Dick. Returns the seconds that each system took."""
-    book, path = (corpus / "text/pg2701.txt").resolve(), (folder / "books.txt").resolve()
+def wordcount(bench, copies: int = 80) -> None:
+    """Count the words of copies of Moby Dick."""
+    book, path = bench.corpus / "text/pg2701.txt", bench.folder / "books.txt"
     path.write_bytes(book.read_bytes() * copies)
     once = Counter(filter(None, re.split(r"\W+", book.read_text(encoding="utf-8").lower())))
     assert once["the"] == 14620
@@ -143,18 +140,20 @@ def wordcount(folder: Path, corpus: Path, copies: int = 80) -> dict[str, float]:
         ("Dask bag", "dask", lambda: with_dask(path, book)),
         ("mrjob", "mrjob", lambda: with_mrjob(path)),
     ]
-    print(f"Word count, {path.stat().st_size / 1e6:.0f} MB, {WORKERS} workers")
     seconds: dict[str, float] = {}
     for name, module, measure in systems:
         if not importlib.util.find_spec(module):
-            print(f"  {name:<12}skipped: {module} is not installed")
+            print(f"{name} is skipped: {module} is not installed", file=sys.stderr)
             continue
         seconds[name], counts = measure()
         assert counts == expected, f"{name} counted wrongly"
-        ratio = "" if name == "pregel" else f"   ours / theirs = {seconds['pregel'] / seconds[name]:.2f}"
-        print(f"  {name:<12}{seconds[name]:7.2f} s{ratio}", flush=True)
+        if name != "pregel":
+            work, target = (
+                f"Word count, {path.stat().st_size / 1e6:.0f} MB",
+                {"plain loop": 0.75, "PySpark": 0.5}.get(name),
+            )
+            bench.row(work, name, seconds["pregel"], seconds[name], target)
     path.unlink()
-    return seconds
 
 
 class TotalSort(mapreduce.Sort):
@@ -194,7 +193,7 @@ def memory_of(pid: int, field: str) -> int:
     return int(re.findall(rf"{field}:\s*(\d+) kB", Path(f"/proc/{pid}/status").read_text())[0]) * 1024
 
 
-def big_sort(folder: Path, size: int = 2_000_000_000, memory: str = "256M") -> dict[str, float]:
+def sort(folder: Path, size: int, memory: str) -> tuple[float, int]:
     """Sort random lines into a folder. Returns the seconds, and the most that a worker grew above its idle size."""
     path, output = folder / "unsorted.txt", folder / "sorted"
     write_records(path, size // 100)
@@ -207,21 +206,13 @@ def big_sort(folder: Path, size: int = 2_000_000_000, memory: str = "256M") -> d
     check_sorted(path, sorted(output.glob("part-*")))
     path.unlink()
     shutil.rmtree(output)
-    print(f"Sort, {size / 1e6:.0f} MB, {WORKERS} workers, --memory {memory}: {stats.seconds:.1f} s")
-    for rank, (before, peak) in enumerate(zip(idle, peaks, strict=True)):
-        share = peak / budget(memory, WORKERS)
-        print(f"  worker {rank}: {before >> 20} MB idle, at most {peak >> 20} MB more, {share:.2f} of the budget")
-    return {"seconds": stats.seconds, "peak_bytes_above_idle": max(peaks)}
+    return stats.seconds, max(peaks)
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("corpus", type=Path, help="the folder of public data sets")
-    parser.add_argument("--copies", type=int, default=80, help="of the book; 0 skips the word count")
-    parser.add_argument("--sort-bytes", type=int, default=2_000_000_000, help="0 skips the sort")
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        if given.copies:
-            wordcount(Path(scratch), given.corpus, given.copies)
-        if given.sort_bytes:
-            big_sort(Path(scratch), given.sort_bytes)
+def big_sort(bench) -> None:
+    """The smaller sort has a tenth of the budget too, so that both spill."""
+    small, (seconds, peak) = sort(bench.folder, 200_000_000, "25M")[0], sort(bench.folder, 2_000_000_000, "256M")
+    bench.row(
+        "A worker's peak memory, sorting 2 GB", "the budget", peak / 2**20, budget("256M", WORKERS) / 2**20, 1, "MB"
+    )
+    bench.row("Time a record, sorting 2 GB", "itself on 200 MB", seconds / 20, small / 2, 2, "µs")

@@ -78,7 +78,7 @@ def _parse(comm: Comm, source: Source, splits: Sequence[tuple[int, Split]]) -> _
             parsed.rows += len(chunk.sources)
             parsed.listed_vertices += len(chunk.vertices)
             needed = (parsed.rows * edge_bytes + parsed.listed_vertices * _BYTES_PER_VERTEX) * total / begun
-            if needed > memory / (comm.size if len(splits) > 1 else 1):
+            if needed > memory / (comm.neighbours if len(splits) > 1 else 1):
                 raise InputError(
                     f"{source.name} will not fit in memory: it needs more than the {memory / 2**30:.1f} GiB that this "
                     "machine has. Use a larger machine, or several"

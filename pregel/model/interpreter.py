@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol, TypeVar
 
 from pregel.errors import PregelError, program_error
 from pregel.model.aggregators import ATOMS, Aggregation
@@ -111,6 +111,10 @@ class Interpreter:
         }
         self._cls = specialise(anatomy.cls, {**params, **copied, "_pregel": self})
         self._has_init = self._cls.__init__ is not object.__init__
+
+    def __reduce__(self) -> NoReturn:
+        """A copy of a vertex would send and vote into a copy of the interpreter, where nobody looks."""
+        raise TypeError("cannot pickle a vertex object, or a method or closure that holds one; use its id or its state")
 
     def create(self, id: Any, place: Any, state: Mapping[str, Any] | None = None) -> Vertex:
         """A vertex with the given state. Its state at any later time is `vars(vertex)`."""

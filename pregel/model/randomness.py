@@ -44,6 +44,12 @@ class VertexRandom(random.Random):
         generator._state = mix(superstep_bits(seed, superstep) ^ id_bits(id))
         return generator
 
+    def getstate(self) -> tuple[Any, ...]:
+        return (self._state,)
+
+    def setstate(self, state: tuple[Any, ...]) -> None:
+        (self._state,) = state
+
     def _next(self) -> int:
         self._state = self._state + GAMMA & MASK
         return mix(self._state)

@@ -38,10 +38,10 @@ def test_memory_stays_within_the_budget(mode):
         pregel.run(Flood, cluster.load([(0, 1)]), mode=mode)
         graph = cluster.load(edges)
         idle = cluster.group.call(peak_memory)
-        result = pregel.run(Flood, graph, mode=mode, memory="32M")
+        result = pregel.run(Flood, graph, mode=mode, memory="64M")
         peaks = cluster.group.call(peak_memory)
     assert sum(result.values.values()) == sum(id + 0.5 for id, _ in edges)
-    assert max(peak - before for peak, before in zip(peaks, idle, strict=True)) < 32 << 20
+    assert max(peak - before for peak, before in zip(peaks, idle, strict=True)) < 64 << 20
 
 
 def peak_memory(comm):

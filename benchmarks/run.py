@@ -1,0 +1,46 @@
+"""Check each answer, then print our time beside each peer's and the ratio. Run it on an otherwise idle machine.
+
+pip install ".[bench]"
+python benchmarks/run.py CORPUS [GROUP ...]
+"""
+
+import argparse
+import json
+import tempfile
+from importlib import import_module
+from pathlib import Path
+
+from harness import Bench
+
+GROUPS = {
+    "graphblas": "supersteps.graphblas",
+    "commands": "commands.whole_commands",
+    "memory": "commands.memory",
+    "targets": "built_ins.targets",
+    "algorithms": "built_ins.algorithms_beside_networkx",
+    "modes": "supersteps.modes",
+    "graphx": "supersteps.graphx",
+    "wordcount": "jobs.wordcount",
+    "sort": "jobs.big_sort",
+    "scaling": "commands.scaling",
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("corpus", type=Path, help="the folder of public data sets")
+    parser.add_argument("groups", nargs="*", help=f"any of {', '.join(GROUPS)}; by default all")
+    parser.add_argument("--scale", type=int, default=20, help="of the Kronecker graph")
+    parser.add_argument("--folder", type=Path, help="keeps the generated graphs, such as kron20.txt, for the next run")
+    parser.add_argument("--json", type=Path, help="write the rows here too")
+    given = parser.parse_args()
+    if unknown := set(given.groups) - GROUPS.keys():
+        parser.error(f"there is no group {unknown.pop()}")
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench((given.folder or Path(scratch)).resolve(), given.corpus.resolve(), given.scale)
+        bench.folder.mkdir(exist_ok=True)
+        print("| Work | Peer | Ours | Theirs | Ratio | Target |\n|---|---|---|---|---|---|")
+        for group in given.groups or GROUPS:
+            module, function = GROUPS[group].split(".")
+            getattr(import_module(module), function)(bench)
+    if given.json:
+        given.json.write_text(json.dumps(bench.rows, indent=1))

@@ -1,0 +1,133 @@
+"""The `pregel` command and the ways to start Python, as real processes."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PREGEL = [sys.executable, "-m", "pregel"]
+EXAMPLES = Path(__file__).parent.parent / "examples"
+DEGREE = """
+import pregel
+class Degree(pregel.Vertex):
+    scale = 1
+    def compute(self, messages):
+        self.value = self.out_degree * self.scale
+        self.vote_to_halt()
+
+"""
+
+
+@pytest.fixture
+def command(tmp_path):
+    (tmp_path / "g.txt").write_text("007 7 1.5\n7 x 2\n007 x 9\n")
+    (tmp_path / "degree.py").write_text(DEGREE)
+
+    def run(*arguments, program=PREGEL, **more):
+        return subprocess.run([*program, *arguments], cwd=tmp_path, capture_output=True, text=True, timeout=120, **more)
+
+    return run
+
+
+def test_run_prints_a_table_and_a_summary(command, tmp_path):
+    done = command("run", f"{EXAMPLES}/distance.py:Distance", "g.txt", "--param", "source=007", "--stats", "s.json")
+    assert done.stdout == "id\tvalue\n007\t0.0\n7\t1.5\nx\t3.5\n"
+    assert done.stderr.startswith("g.txt: 3 vertices, 3 edges (directed, third column used as weights). Distance: ")
+    stats = json.loads((tmp_path / "s.json").read_text())
+    assert [stats[key] for key in ("mode", "engine", "device", "workers")] == ["interpreted", "bsp", "cpu", 1]
+
+
+def test_top_and_literal_parameters(command):
+    done = command("run", "degree.py", "-", "--param", "scale=0.5", "--top", "2", input="1 2\n3 1\n3 2\n2 1\n")
+    assert done.stdout == "id\tvalue\n3\t1.0\n1\t0.5\n"
+
+
+def test_what_a_class_prints_stays_out_of_the_table(command, tmp_path):
+    (tmp_path / "noisy.py").write_text(DEGREE.replace("self.vote", "print('noise'); self.vote"))
+    done = command("run", "noisy.py", "g.txt", "--trace", "7")
+    assert (done.stdout, done.stderr.count("noise")) == ("id\tvalue\n007\t2\n7\t1\nx\t0\n", 3)
+    assert "superstep 0, vertex '7': received []; holds value=1" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["pagerank", "missing.txt"], "missing.txt"),
+        (["pagerank", "g.txt", "--personalize", "nobody"], "no vertex 'nobody'"),
+        (["pagerank", "g.txt", "--mode", "quick"], "mode must be"),
+        (["run", "degree.py:Other", "g.txt"], "it has Degree"),
+        (["run", "degree", "g.txt"], "FILE.py:Class"),
+        (["run", "degree.py", "g.txt", "--param", "scale"], "name=value"),
+        (["run", "degree.py", "g.txt", "--param", "size=1"], "no parameter 'size'"),
+        (["run", "degree.py", "g.txt", "--param", f"scale={2**62}", "--mode", "compiled"], "overflow"),
+    ],
+)
+def test_a_failure_is_a_plain_message_and_no_file(command, tmp_path, arguments, message):
+    done = command(*arguments, "-o", "out.csv")
+    assert (done.returncode, done.stdout) == (1, "")
+    assert message in done.stderr and "Traceback" not in done.stderr
+    assert not list(tmp_path.glob("*out.csv*"))
+
+
+def test_info(command):
+    facts = json.loads(command("info", "g.txt", "--undirected", "--json").stdout)
+    assert (facts["vertices"], facts["edges"], facts["directed"]) == (3, 3, False)
+    assert "2-3" in command("info", "g.txt").stdout
+
+
+def test_explain(command, tmp_path):
+    assert "state value      int" in command("explain", "degree.py").stdout
+    (tmp_path / "text.py").write_text(DEGREE.replace("self.out_degree * self.scale", "str(self.id)"))
+    assert "text.py, line 6: calling str is not compiled" in command("explain", "text.py:Degree").stdout
+
+
+def test_head_ends_quietly(command):
+    command("generate", "grid", "150", "-o", "grid.tsv")
+    done = command(
+        f"set -o pipefail; '{sys.executable}' -m pregel run degree.py grid.tsv | head -1", program=["bash", "-c"]
+    )
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (0, "id\tvalue\n", 1)
+
+
+def test_a_terminal_gets_a_progress_bar_and_a_table(tmp_path):
+    (tmp_path / "g.txt").write_text("".join(f"[red]{k} [red]{k + 1}\n" for k in range(49)))
+    screen, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm", "COLUMNS": "200"}
+    with subprocess.Popen([*PREGEL, "pagerank", tmp_path / "g.txt"], stdout=terminal, stderr=terminal, env=environment):
+        os.close(terminal)
+        shown = b""
+        while b"more rows" not in shown:
+            shown += os.read(screen, 1 << 16)
+    os.close(screen)
+    for wanted in ("Superstep", "━", "[red]10", "and 10 more rows"):
+        assert wanted in shown.decode()
+
+
+RUN = "r = pregel.run(Degree, [(1, 2), (1, 3)], workers=2, mode={!r})\nprint('answer', r.values, r.mode)\n"
+ANSWER = "answer {1: 2, 2: 0, 3: 0} "
+
+
+def test_a_script_needs_no_main_guard(command, tmp_path):
+    (tmp_path / "script.py").write_text(DEGREE + RUN.format("compiled"))
+    assert command("script.py", program=[sys.executable]).stdout == ANSWER + "compiled\n"
+
+
+def test_a_class_from_standard_input(command):
+    assert command("-", program=[sys.executable], input=DEGREE + RUN.format("auto")).stdout == ANSWER + "interpreted\n"
+
+
+def test_a_class_typed_into_ipython_compiles(command, tmp_path):
+    cells = ["import math", DEGREE.replace("self.scale", "math.floor(1.5)"), RUN.format("compiled")]
+    script = f"import IPython\nshell = IPython.InteractiveShell()\nfor cell in {cells!r}: shell.run_cell(cell, True)"
+    done = command("-c", script, program=[sys.executable], env=os.environ | {"IPYTHONDIR": str(tmp_path)})
+    assert ANSWER + "compiled" in done.stdout
+
+
+def test_a_small_job_loads_no_compiler(command):
+    script = "import sys, pregel\npregel.algorithms.components('g.txt', workers=0)\n"
+    script += "pregel.algorithms.pagerank('g.txt', workers=0)\nprint({'numba', 'llvmlite'} & set(sys.modules))"
+    assert command("-c", script, program=[sys.executable]).stdout == "set()\n"
