@@ -1,6 +1,7 @@
 """Files to columns and back: readers, writers, samples and generators."""
 
 from pregel.datasets.catalog import SAMPLES
+from pregel.datasets.folders import OutputFolder
 from pregel.datasets.formats import FORMATS
 from pregel.datasets.generators import generate
 from pregel.datasets.planning import plan, without_weights
@@ -13,6 +14,7 @@ __all__ = [
     "SAMPLES",
     "Chunk",
     "Ids",
+    "OutputFolder",
     "ReadOptions",
     "Source",
     "Split",

@@ -6,7 +6,9 @@ import json
 import math
 import os
 import re
+import shutil
 import stat
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +17,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from pregel.datasets.files import URL, filesystem, public_url
 from pregel.errors import InputError
 
 Column: TypeAlias = Sequence[Any] | NDArray[Any]
@@ -33,6 +36,14 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """A binary stream whose bytes appear at `path` only if the block ends without an exception."""
     given = Path(path).expanduser()
     try:
+        if URL.match(url := os.fspath(path)):
+            system, location = filesystem(url)
+            with tempfile.TemporaryFile() as whole:
+                yield whole
+                whole.seek(0)
+                with system.open_output_stream(location, compression=None) as remote:
+                    shutil.copyfileobj(whole, remote)
+            return
         if _is_stream(given):
             with open(given, "ab") as stream:
                 yield stream
@@ -50,11 +61,15 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror or error}") from None
+        name = public_url(url) if URL.match(url) else path
+        raise InputError(f"cannot write {name}: {error.strerror or error}") from None
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
     """Fail now, and not after a long run, if `atomic` could not write there."""
+    if URL.match(url := os.fspath(path)):
+        filesystem(url)
+        return
     given = Path(path).expanduser()
     folder = given.resolve().parent
     if given.is_dir():
@@ -110,6 +125,7 @@ def _is_stream(path: Path) -> bool:
 
 
 def writer_for(path: str | os.PathLike[str]) -> Callable[[Columns, IO[bytes]], None]:
+    path = public_url(name) if URL.match(name := os.fspath(path)) else name
     suffix = Path(path).suffix.lower()
     if suffix in (".tsv", ".txt") or (not suffix and _is_stream(Path(path))):
         return write_tsv

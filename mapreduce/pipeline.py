@@ -11,12 +11,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from pregel.datasets import OutputFolder
 from pregel.errors import InputError, PregelError, ProgramError, WorkerLostError
 from pregel.mapreduce import worker
 from pregel.mapreduce.inputs import default_partitions, map_inputs, resolve
 from pregel.mapreduce.job import Job, JobLike, check_job, check_params, class_of, parameters
 from pregel.mapreduce.lineage import Recipe, Reuse, ScratchLostError, tasks_of, to_remake
-from pregel.mapreduce.output import OutputFolder
 from pregel.mapreduce.perform import Code, JobProgram
 from pregel.mapreduce.phases import Execution
 from pregel.mapreduce.records import Piece, Spooled

@@ -17,6 +17,7 @@ from operator import itemgetter
 from typing import Any
 from zlib import crc32
 
+from pregel.datasets import OutputFolder
 from pregel.datasets.files import LineSplit, expand, line_splits
 from pregel.errors import ProgramError
 from pregel.mapreduce.aggregate import aggregate
@@ -24,7 +25,6 @@ from pregel.mapreduce.collect import Collector, Combine
 from pregel.mapreduce.command import Surroundings
 from pregel.mapreduce.inputs import text_blocks
 from pregel.mapreduce.merge import sorted_rows
-from pregel.mapreduce.output import OutputFolder
 from pregel.mapreduce.pipeline import Pipeline, new_id
 from pregel.mapreduce.records import BLOCK_BYTES, Piece
 from pregel.mapreduce.result import Result

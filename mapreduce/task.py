@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
-from pregel.mapreduce.output import OutputFolder
+from pregel.datasets import OutputFolder
 from pregel.mapreduce.records import Piece, Scratch
 
 Pair = tuple[Any, Any]

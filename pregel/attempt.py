@@ -1,4 +1,4 @@
-"""One pass through a run in one mode: start the superstep loop on the workers, serve it, and collect the state."""
+"""The caller's side of a run in one mode: start the workers' loop, again if one is lost, and collect the result."""
 
 import math
 import time
@@ -6,30 +6,27 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import NDArray
 
-from pregel.checkpoints.restoring import Checkpoint
-from pregel.checkpoints.saving import Saver
 from pregel.engine.interpreted import InterpretedRunner
-from pregel.engine.loop import run_supersteps
 from pregel.engine.partitioned import PartitionRunner
-from pregel.engine.runner import Job, Request, Runner, starting_values
+from pregel.engine.runner import Job, Runner
 from pregel.errors import CompileError, WorkerLostError
 from pregel.graph import Graph
 from pregel.graphs.ids import IdTable
-from pregel.graphs.partition import Partition
 from pregel.memory import collector_paused
 from pregel.model.anatomy import Anatomy
-from pregel.model.columns import assemble
+from pregel.model.columns import Column
 from pregel.model.facts import Facts
 from pregel.model.vertex import Vertex
 from pregel.progress import Progress
 from pregel.result import Result
 from pregel.supervisor import Supervisor
-from pregel.transport import Bundle, Comm
+from pregel.worker_side import attribute_samples, result_of, unpack, work
 
+T = TypeVar("T")
 _MAX_MISFITS = 6
 _MAX_STRIKES = 5
 
@@ -44,13 +41,15 @@ class Attempts:
         self.graph_facts = self.loaded.describe(self.views)
         self.supervisor = Supervisor(anatomy, job, progress, self._would_compile)
         self.failures: list[str] = []
+        self.written: list[str] = []
+        """What `job.write_part` returned on each worker."""
         self.refusal: CompileError | None = None
         """Why an interpreted attempt that grew long did not give way to a compiled one."""
 
     def use_checkpoint_folder(self, resume: bool) -> None:
         from pregel.checkpoints import identity
 
-        graph = self.loaded.call(self.views, identity.of_graph, self.job.request)[0]
+        graph = self._ask_workers(identity.of_graph)[0]
         program = identity.of_program(self.job.request.value, self.job.seed)
         workers = None if issubclass(self.anatomy.cls, Vertex) else self.loaded.cluster.group.size
         self.supervisor.open_folder({"graph": graph, "program": program}, resume, workers)
@@ -92,10 +91,13 @@ class Attempts:
         request = self.job.request.value
         facts = Facts(self.loaded.ids.kind, self.graph_facts["weighted"], request.params, self.loaded.ids.ordered)
         if request.initial or (request.initial is None and self.graph_facts["attributes"]):
-            for data in self.loaded.call(self.views, _attribute_samples, self.job.request):
+            for data in self._ask_workers(attribute_samples):
                 for name, samples in self.job.request.loads(data).items():
                     facts.attributes.setdefault(name, []).extend(samples)
         return facts
+
+    def _ask_workers(self, question: Callable[..., T]) -> list[T]:
+        return self.loaded._surviving(lambda: self.loaded.call(self.views, question, self.job.request))
 
     def _would_compile(self) -> bool:
         from pregel.compiler import translate
@@ -114,7 +116,7 @@ class Attempts:
         while True:
             job = replace(supervisor.next_attempt(group.size), max_work=max_work)
             try:
-                reports = self.loaded.call(self.views, _work, job, runner, arguments, listener=supervisor.hear)
+                reports = self.loaded.call(self.views, work, job, runner, arguments, listener=supervisor.hear)
                 break
             except WorkerLostError as lost:
                 reached = supervisor.steps[-1]["superstep"] + 1 if supervisor.steps else 0
@@ -130,9 +132,10 @@ class Attempts:
         if reports[0]["ids"] is not None:
             ids = IdTable.of(id for report in reports for id in codec.loads(report["ids"])).array
         with collector_paused():
-            for columns in (report["columns"] for report in reports):
-                columns |= {name: codec.loads(data) for name, data in columns.items() if isinstance(data, bytes)}
-        parts = [(report["size"], report["columns"]) for report in reports]
+            parts = [
+                (report["size"], {n: unpack(c, codec) for n, c in report["columns"].items()}) for report in reports
+            ]
+        self.written = [report["written"] for report in reports if report["written"]]
         totals, first = codec.loads(reports[0]["totals"]), reports[0]
         result = self.result(mode, ids, parts, totals, first["ending"], first["supersteps"], supervisor.steps)
         result.stats["seconds"]["compile"] = max(report["compile_seconds"] for report in reports)
@@ -142,7 +145,7 @@ class Attempts:
         self,
         mode: str,
         ids: NDArray[Any],
-        parts: Sequence[tuple[int, Mapping[str, NDArray[Any]]]],
+        parts: Sequence[tuple[int, Mapping[str, Column]]],
         totals: dict[str, Any],
         ending: str,
         supersteps: int,
@@ -150,15 +153,6 @@ class Attempts:
         engine: str = "bsp",
     ) -> Result:
         """`parts` are runs of vertices in id order: how many, and their columns."""
-        params = self.job.request.value.params
-        initial = self.job.request.value.initial
-        columns, names = assemble(
-            self.anatomy,
-            params,
-            parts,
-            self.graph_facts["attributes"] if initial is None else initial,
-            self.job.outputs,
-        )
         stats = {
             "program": self.anatomy.cls.__name__,
             "mode": mode,
@@ -177,39 +171,7 @@ class Attempts:
             "graph": self.graph_facts,
             "steps": steps,
         }
-        return Result(ids, names, stats, totals, columns, {"value": None, **self.anatomy.defaults, **params})
-
-
-def _attribute_samples(comm: Comm, partition: Partition, request: Bundle[Request]) -> bytes:
-    """For each vertex attribute, enough of its values to tell their types. `None` means that some vertex has none."""
-    samples = {}
-    for name, column in starting_values(partition, request.value).items():
-        plain = {type(value): value for value in column if type(value) in (float, bool, type(None))}
-        whole = [value for value in column if type(value) is int]
-        others = [value for value in column if type(value) not in (*plain, int)]
-        samples[name] = [*plain.values(), *([min(whole), max(whole)] if whole else []), *others]
-    return request.dumps(samples)
-
-
-def _work(comm: Comm, loaded: Partition, job: Job, make: Callable[..., Runner], arguments: Any) -> dict[str, Any]:
-    """A worker's whole part in a run."""
-    codec, checkpoint = job.request, Checkpoint.newest(comm, job)
-    params = comm.ask({"event": "starting", "superstep": checkpoint.manifest["superstep"] if checkpoint else 0})
-    if checkpoint and checkpoint.manifest["graph_changed"] and make is not InterpretedRunner:
-        raise CompileError(
-            "the checkpoint is of a run that changed the graph, which only the interpreter can go on with"
-        )
-    runner = make(comm, checkpoint.partition(loaded) if checkpoint else loaded, job, *arguments)
-    runner.set_params(codec.loads(params))
-    start = checkpoint.restore(runner) if checkpoint else None
-    outcome = run_supersteps(runner, Saver(runner, loaded, start), start)
-    with collector_paused():
-        columns = {name: column for name, column in runner.columns().items() if name in (job.outputs or [name])}
-    return {
-        **outcome._asdict(),
-        "size": len(runner.partition.owned),
-        "ids": None if runner.partition.ids is loaded.ids else codec.dumps(runner.partition.owned_ids.tolist()),
-        "columns": {name: codec.dumps(c) if c.dtype == object else c for name, c in columns.items()},
-        "totals": None if comm.rank else codec.dumps(runner.aggregation.totals),
-        "compile_seconds": runner.compile_seconds,
-    }
+        if self.written:
+            return Result(ids, [], stats, totals, {})
+        result = result_of(self.job, ids, parts, self.graph_facts["attributes"], self.job.outputs)
+        return replace(result, stats=stats, aggregated=totals)

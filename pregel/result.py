@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from pregel import datasets
 from pregel.errors import InputError
 from pregel.graphs.ids import objects
-from pregel.model.columns import filled, tidy
+from pregel.model.columns import Coded, Column, filled, tidy
 
 _ROWS_SHOWN = 10
 
@@ -25,12 +25,14 @@ class Result:
     ids: NDArray[Any]
     """The vertices, in sorted order."""
     names: Sequence[str]
-    """The output columns."""
+    """The output columns. There are none if the workers wrote them to a folder."""
     stats: dict[str, Any]
     aggregated: Mapping[str, Any]
     """The aggregators' values after the last superstep."""
-    _columns: Mapping[str, NDArray[Any]]
+    _columns: dict[str, Column]
     _starts: Mapping[str, Any] = field(default_factory=dict)
+    _all_ids: NDArray[Any] | None = None
+    """Those of the whole graph, if this is one worker's share."""
     _nested: bool = False
 
     @property
@@ -50,6 +52,8 @@ class Result:
     @cached_property
     def values(self) -> dict[Any, Any]:
         """The first output column, by id."""
+        if not self.names:
+            raise InputError("the workers wrote this result to a folder, so it is not here; read it from there")
         return self.column(self.names[0])
 
     def column(self, name: str) -> dict[Any, Any]:
@@ -59,7 +63,10 @@ class Result:
     def array(self, name: str) -> NDArray[Any]:
         """A column in the order of `ids`."""
         if name in self._columns:
-            return self._columns[name]
+            column = self._columns[name]
+            if isinstance(column, Coded):
+                column = self._columns[name] = column.decode(self.ids if self._all_ids is None else self._all_ids)
+            return column
         if name in self._starts:
             return tidy(filled(self._starts[name], len(self.ids)))
         raise InputError(f"the result has no column {name!r}; it has {', '.join(self.names)}")
@@ -69,19 +76,18 @@ class Result:
 
         With `nested`, every vertex holds equally long lists in all columns, and tables get a row for each item.
         """
-        arrays = {
-            name: self.array(given)
-            if isinstance(given, str)
-            else given
-            if isinstance(given, np.ndarray)
-            else tidy(objects(given))
-            for name, given in columns.items()
-        }
+
+        def column(given: str | Sequence[Any] | NDArray[Any]) -> Column:
+            if isinstance(given, str):
+                return self._columns[given] if given in self._columns else self.array(given)
+            return given if isinstance(given, np.ndarray) else tidy(objects(given))
+
+        arrays = {name: column(given) for name, given in columns.items()}
         return replace(self, names=list(arrays), _columns=arrays, _starts={}, _nested=nested)
 
     def table(self) -> dict[str, NDArray[Any]]:
         """`id` and the output columns, sorted by id."""
-        columns = {name: self._columns[name] for name in self.names}
+        columns = {name: self.array(name) for name in self.names}
         if not self._nested:
             return {"id": self.ids, **columns}
         ids = np.repeat(self.ids, [len(items) for items in columns[self.names[0]]])
@@ -136,3 +142,16 @@ class Result:
         more = row("td", ["…"] * len(table)) if len(table["id"]) > _ROWS_SHOWN else ""
         body = "".join(row("td", cells) for cells in rows) + more
         return f"<table><thead>{row('th', list(table))}</thead><tbody>{body}</tbody></table><p>{self._caption()}</p>"
+
+
+class PartsFolder:
+    """A folder that holds a result as parts. They are TSV, unless the folder's name ends as another format's do."""
+
+    def __init__(self, location: str | os.PathLike[str]) -> None:
+        name = os.fspath(location).partition("?")[0].rstrip("/")
+        self._suffix = next((suffix for suffix in (".csv", ".jsonl", ".parquet") if name.endswith(suffix)), ".tsv")
+        folder = datasets.OutputFolder.at(location)
+        self.filling, self.commit, self._stage = folder.filling, folder.commit, folder.stage_table
+
+    def write(self, result: Result) -> str:
+        return self._stage(result.table(), self._suffix)

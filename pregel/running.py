@@ -3,7 +3,8 @@
 import os
 import time
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext
 from importlib import import_module
 from typing import Any
 
@@ -17,7 +18,7 @@ from pregel.model.anatomy import Anatomy
 from pregel.model.partition_program import PartitionProgram
 from pregel.model.vertex import Program, Vertex
 from pregel.progress import Progress, ignore
-from pregel.result import Result
+from pregel.result import PartsFolder, Result
 from pregel.transport import Bundle
 
 # Compiling takes about as long as interpreting this much work, in the superstep loop's units.
@@ -39,6 +40,8 @@ def run(
     *,
     initial: Mapping[str, Mapping[Any, Any]] | None = None,
     outputs: Sequence[str] | None = None,
+    finish: Callable[[Result], Result] | None = None,
+    output: str | os.PathLike[str] | None = None,
     memory: int | str | None = None,
     trace: Any = None,
     checkpoint: str | os.PathLike[str] | None = None,
@@ -54,6 +57,8 @@ def run(
     mode: `"compiled"`, `"interpreted"`, or `"auto"`, which compiles if the job repays it and the code allows.
     initial: starting values as `{attribute: {id: value}}`, in place of the graph's own vertex attributes.
     outputs: the attributes to bring back, in place of all the state.
+    finish: a function that makes the final result, vertex by vertex, as `Result.select` does.
+    output: a new folder or URL, into which each worker writes its part of the result. The caller gets no columns.
     memory: each worker's budget for messages, such as `"512M"`. What does not fit goes to disk.
     trace: the id of a vertex whose every superstep is printed. The run is then interpreted.
     checkpoint: a folder or URL for checkpoints that outlive the run. With `resume`, it goes on from the newest.
@@ -90,7 +95,9 @@ def run(
     anatomy, params = Anatomy(cls), dict(params or {})
     anatomy.check_params(params)
 
-    with Graph(graph).loaded(workers=workers, progress=progress) as graph:
+    parts = None if output is None else PartsFolder(output)
+
+    with parts.filling() if parts else nullcontext(), Graph(graph).loaded(workers=workers, progress=progress) as graph:
         started, loaded = time.perf_counter(), graph._loaded
         params |= anatomy.convert_ids(params, loaded.ids.convert)
         job = Job(
@@ -101,11 +108,16 @@ def run(
             None if trace is None else loaded.ids.convert(trace, "trace"),
             Checkpoints(bool(folder or loaded.cluster.group.workers), folder, checkpoint_every),
             tuple(outputs) if outputs else None,
+            Bundle(lambda share: parts.write(finish(share) if finish else share)) if parts else None,
         )
         attempts = Attempts(graph, anatomy, job, progress or ignore)
         if folder:
             attempts.use_checkpoint_folder(resume)
         result = _run_in_mode(attempts, mode, engine, device)
+        if finish and not attempts.written:
+            result = finish(result)
+        if parts:
+            parts.commit(attempts.written or [parts.write(result)])
     result.stats["seconds"] |= {"load": loaded.seconds, "total": time.perf_counter() - started}
     if not result.halted:
         _warn(f"{cls.__name__} had not finished when max_supersteps={max_supersteps} stopped it")

@@ -73,6 +73,23 @@ def test_a_failure_is_a_plain_message_and_no_file(command, tmp_path, arguments, 
     assert not list(tmp_path.glob("*out.csv*"))
 
 
+@pytest.mark.parametrize(
+    "arguments", [["run", f"{EXAMPLES}/hits.py"], ["bfs", "--source", "7"], ["friends-of-friends"]]
+)
+def test_workers_write_a_folder_of_parts(command, tmp_path, arguments):
+    arguments = [*arguments, "sample:karate", "--workers", "3", "--mode", "compiled"]
+    header, *rows = command(*arguments).stdout.splitlines()
+    assert command(*arguments, "-o", "out/").returncode == 0
+    parts = [path.read_text().splitlines() for path in sorted(tmp_path.glob("out/part-*.tsv"))]
+    assert ([part[0] for part in parts], [row for part in parts for row in part[1:]]) == ([header] * 3, rows)
+    assert "already exists" in command(*arguments, "-o", "out/").stderr
+
+
+def test_a_file_may_be_a_url(command, tmp_path):
+    command("run", "degree.py", "g.txt", "-o", (tmp_path / "out.csv").as_uri())
+    assert (tmp_path / "out.csv").read_text() == "id,value\n007,2\n7,1\nx,0\n"
+
+
 def test_info(command):
     facts = json.loads(command("info", "g.txt", "--undirected", "--json").stdout)
     assert (facts["vertices"], facts["edges"], facts["directed"]) == (3, 3, False)

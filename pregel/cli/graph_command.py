@@ -4,15 +4,17 @@ import inspect
 import json
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from pathlib import Path
 from typing import Any
 
 from pregel import datasets
 from pregel.cli.options import Reading, Running, Writing, declare, take
-from pregel.cli.output import emit
+from pregel.cli.output import emit, prints_to_stderr
 from pregel.cli.placement import Placement
 from pregel.cli.status import summary
 from pregel.cli.watching import Watching
+from pregel.datasets.files import URL, public_url
+from pregel.errors import InputError
 from pregel.result import Result
 
 Algorithm = Callable[..., Result]
@@ -23,26 +25,39 @@ def own_options(algorithm: Algorithm) -> list[inspect.Parameter]:
     return list(inspect.signature(algorithm).parameters.values())[2:]
 
 
+def _is_folder(output: str) -> bool:
+    """A name that ends in a slash, or a URL without a format's suffix."""
+    name = public_url(output) if URL.match(output) else output
+    return name.endswith("/") or (bool(URL.match(output)) and not Path(name).suffix)
+
+
 def graph_command(algorithm: Algorithm) -> Callable[..., None]:
     def command(**arguments: Any) -> None:
         reading, running, writing = take(Reading, arguments), take(Running, arguments), take(Writing, arguments)
         placement, watching = take(Placement, arguments), take(Watching, arguments)
-        if writing.output:
+        options = vars(running).copy()
+        if writing.output and _is_folder(writing.output):
+            if writing.top is not None:
+                raise InputError("--top needs one file to write, not a folder of parts")
+            datasets.OutputFolder.at(writing.output).check()
+            options["output"] = writing.output
+        elif writing.output:
             datasets.check_output(writing.output)
         if writing.stats:
             datasets.check_writable(writing.stats)
         with (
+            prints_to_stderr(),
             watching.progress() as progress,
-            redirect_stdout(sys.stderr),
             placement.cluster(running.workers) as cluster,
         ):
             graph = cluster.load(reading.open(), progress=progress) if cluster else reading.open()
-            result = algorithm(graph, {**vars(running), "progress": progress}, **arguments)
+            result = algorithm(graph, options | {"progress": progress}, **arguments)
         print(summary(result.stats), file=sys.stderr)
         if writing.stats:
             with datasets.atomic(writing.stats) as file:
                 file.write(json.dumps(result.stats, indent=1).encode() + b"\n")
-        emit(result.table(), writing.output, writing.top)
+        if "output" not in options:
+            emit(result.table(), writing.output, writing.top)
 
     command.__doc__ = algorithm.__doc__
     return declare(command, own_options(algorithm), Reading, Running, Placement, Writing, Watching)

@@ -68,7 +68,10 @@ class Running:
 @dataclass(kw_only=True)
 class Writing:
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write a .tsv, .csv, .parquet or .jsonl file.")
+        str | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="A .tsv, .csv, .parquet or .jsonl file or URL; or FOLDER/ for parts."
+        ),
     ] = None
     top: Annotated[int | None, Option(min=0, metavar="N", help="Only the N rows with the highest values.")] = None
     stats: Annotated[Path | None, Option(metavar="FILE.json", help="Write what ran and how long it took.")] = None

@@ -3,7 +3,8 @@
 import heapq
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,20 @@ Table = Mapping[str, NDArray[Any]]
 _SCREENFUL = 40
 
 
-def emit(table: Table, path: Path | None, top: int | None) -> None:
+@contextmanager
+def prints_to_stderr() -> Iterator[None]:
+    """Keep what a user's code prints out of the table, here and in the workers that start meanwhile."""
+    table = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(table, 1)
+        os.close(table)
+
+
+def emit(table: Table, path: str | Path | None, top: int | None) -> None:
     if top is not None:
         rows = _top_rows(table, top)
         table = {name: column[rows] for name, column in table.items()}

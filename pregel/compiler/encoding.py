@@ -31,6 +31,7 @@ from pregel.compiler.types import (
 )
 from pregel.graphs.adjacency import spans
 from pregel.graphs.ids import IdTable, objects
+from pregel.model.columns import Coded, Column
 from pregel.native import runtime
 
 Words = NDArray[np.int64]
@@ -148,7 +149,7 @@ class Codec:
 
     def _could_be(self, value: Any, wanted: Type) -> bool:
         if isinstance(wanted, Record):
-            return value.__class__ is wanted.cls and len(value) == len(wanted.items)
+            return isinstance(value, tuple) and len(value) == len(wanted.items) and type(value) is wanted.cls
         if isinstance(wanted, Container):
             return container_kind(value) == wanted.kind
         if wanted == ID:
@@ -185,6 +186,16 @@ class Codec:
         if type.is_table:
             image.tables.append((handle, type))
         return handle
+
+    def read_column(self, rows: Words, type: Type, reading: Reading) -> Column:
+        """As `read`, but numbers with gaps, and ids, stay arrays of numbers."""
+        held = [(tag, member) for tag, member in enumerate(members(type)) if member not in (NONE, UNSET)]
+        if len(held) != 1 or held[0][1] not in (ID, INT, FLOAT, BOOL) or type in (INT, FLOAT, BOOL):
+            return self.read(rows, type, reading)
+        tag, member = held[0]
+        missing = rows[:, 0] != tag if isinstance(type, Union) else np.zeros(len(rows), bool)
+        values = rows[:, -1].astype(np.int32) if member == ID else self.read(rows[:, -1:], member, reading)
+        return Coded(values, missing, member == ID)
 
     def read(self, rows: Words, type: Type, reading: Reading, origins: Any = 0) -> NDArray[Any]:
         """One value from each row. Handles count from `origins`."""

@@ -22,6 +22,7 @@ from pregel.errors import CompileError, PregelError
 from pregel.graphs.ids import objects
 from pregel.graphs.partition import Partition
 from pregel.model.changes import missing_vertex
+from pregel.model.columns import Column
 from pregel.model.randomness import id_bits, superstep_bits
 from pregel.transport import Comm
 
@@ -154,7 +155,7 @@ class CompiledRunner(Runner):
 
     def export_state(self) -> SavedState:
         return SavedState(
-            self._unused_attributes() | self.machine.columns(unset=ABSENT),
+            self._unused_attributes() | self.machine.values(unset=ABSENT),
             self._awake[0][: self.machine["still_awake"]],
         )
 
@@ -180,8 +181,8 @@ class CompiledRunner(Runner):
                 raise MisfitError(NONE_IS_SENT, self.job.request.dumps(None)) from None
             raise CompileError(f"the checkpoint holds values that {self.kernel.program} cannot hold compiled") from None
 
-    def columns(self) -> dict[str, NDArray[Any]]:
-        return self._unused_attributes() | self.machine.columns(only=self.job.outputs)
+    def columns(self) -> Mapping[str, Column]:
+        return {**self._unused_attributes(), **self.machine.columns(only=self.job.outputs)}
 
     def _unused_attributes(self) -> dict[str, NDArray[Any]]:
         given = starting_values(self.partition, self.job.request.value)

@@ -15,6 +15,7 @@ from pregel.compiler.types import UNSET, Type, containers
 from pregel.datasets.limits import physical_memory
 from pregel.graphs.ids import IdTable
 from pregel.model.aggregators import ExactSum
+from pregel.model.columns import Column
 from pregel.native import library, runtime
 
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
@@ -149,10 +150,16 @@ class Machine:
         image.place(block, copies)
         return block.reshape(copies, len(image.words))
 
-    def columns(self, unset: Any = None, only: Collection[str] | None = None) -> dict[str, NDArray[Any]]:
-        reading = Reading(self._read_memory, unset)
+    def columns(self, only: Collection[str] | None = None) -> dict[str, Column]:
         types = {name: type for name, type in self.kernel.state.items() if not only or name in only}
-        return {name: self.codec.read(self.state[name], type, reading) for name, type in types.items()}
+        return {
+            name: self.codec.read_column(self.state[name], t, Reading(self._read_memory)) for name, t in types.items()
+        }
+
+    def values(self, unset: Any) -> dict[str, NDArray[Any]]:
+        """All state as Python's values, with containers that are shared between attributes still shared."""
+        reading = Reading(self._read_memory, unset)
+        return {name: self.codec.read(self.state[name], type, reading) for name, type in self.kernel.state.items()}
 
     def take_contributions(self) -> dict[str, list[Any]]:
         """What the vertices have given to aggregators since the last call."""

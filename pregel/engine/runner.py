@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -15,6 +15,7 @@ from pregel.graphs.ids import IdTable, objects
 from pregel.graphs.partition import Partition
 from pregel.model.aggregators import Aggregation
 from pregel.model.anatomy import Anatomy
+from pregel.model.columns import Column
 from pregel.model.vertex import Program
 from pregel.transport import Bundle, Comm
 
@@ -48,6 +49,8 @@ class Job:
     checkpoints: Checkpoints = Checkpoints()
     outputs: tuple[str, ...] | None = None
     """The only state to report, if not all."""
+    write_part: Bundle[Callable[[Any], str]] | None = None
+    """If given, each worker calls it with the `Result` of its own vertices, and reports only what it returns."""
     max_work: float = math.inf
     """After this much work, counted in messages, ask whether to give up so that the job can start again compiled."""
 
@@ -138,7 +141,7 @@ class Runner(ABC):
         """Take over what the master changed."""
 
     @abstractmethod
-    def columns(self) -> dict[str, NDArray[Any]]:
+    def columns(self) -> Mapping[str, Column]:
         """The state of the owned vertices."""
 
     def saving_seconds(self, mail: Mail) -> float:

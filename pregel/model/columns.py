@@ -1,7 +1,7 @@
 """From the state that workers report to the columns of a result, which are the same in every mode."""
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +9,25 @@ from numpy.typing import NDArray
 from pregel.graphs.ids import objects
 from pregel.model.anatomy import Anatomy, is_shareable
 from pregel.model.vertex import Vertex
+
+
+class Coded(NamedTuple):
+    """A column of numbers or ids, perhaps with gaps. It becomes Python's objects only if someone asks for them."""
+
+    values: NDArray[Any]
+    missing: NDArray[np.bool_]
+    are_positions: bool
+
+    def decode(self, ids: NDArray[Any]) -> NDArray[Any]:
+        values = ids[self.values] if self.are_positions else self.values
+        if not self.missing.any():
+            return tidy(values)
+        column = np.full(len(values), None)
+        column[~self.missing] = values[~self.missing]
+        return column
+
+
+Column = NDArray[Any] | Coded
 
 
 def tidy(column: NDArray[Any], start: Any = None) -> NDArray[Any]:
@@ -46,10 +65,11 @@ def concatenate(pieces: Sequence[NDArray[Any]]) -> NDArray[Any]:
 def assemble(
     anatomy: Anatomy,
     params: Mapping[str, Any],
-    parts: Sequence[tuple[int, Mapping[str, NDArray[Any]]]],
+    parts: Sequence[tuple[int, Mapping[str, Column]]],
+    ids: NDArray[Any],
     given: Collection[str],
     wanted: Sequence[str] | None,
-) -> tuple[dict[str, NDArray[Any]], list[str]]:
+) -> tuple[dict[str, Column], list[str]]:
     """Join each worker's (size, columns). Returns all columns, and the names of those to show, `value` first.
 
     An attribute that was `given` with the graph is shown only if the class assigns it.
@@ -59,13 +79,20 @@ def assemble(
     state = anatomy.assigned if issubclass(anatomy.cls, Vertex) else []
     known = [name for name in dict.fromkeys(["value", *anatomy.defaults, *state]) if name in {*reported, *state}]
     others = [name for name in reported if name not in known]
-    columns, shown = {}, []
+    columns: dict[str, Column] = {}
+    shown = []
     for name in wanted or [*known, *(sorted(others) if issubclass(anatomy.cls, Vertex) else others)]:
         start = starts.get(name)
         pieces = [part[name] if name in part else filled(start, size) for size, part in parts if size]
-        columns[name] = tidy(concatenate(pieces), start)
+        coded = [piece for piece in pieces if isinstance(piece, Coded)]
+        if coded and len(coded) == len(pieces) and (wanted or name in state) and type(start) is not float:
+            values, missing, are_positions = zip(*coded, strict=True)
+            columns[name] = Coded(np.concatenate(values), np.concatenate(missing), are_positions[0])
+            shown.append(name)
+            continue
+        columns[name] = whole = tidy(concatenate([p.decode(ids) if isinstance(p, Coded) else p for p in pieces]), start)
         only_read = name in given and issubclass(anatomy.cls, Vertex) and is_shareable(start)
-        if wanted or name in state or not (only_read or _untouched(columns[name], start)):
+        if wanted or name in state or not (only_read or _untouched(whole, start)):
             shown.append(name)
     if not shown or (not wanted and "value" in starts and "value" not in shown):
         columns.setdefault("value", tidy(filled(starts.get("value"), sum(size for size, _ in parts))))

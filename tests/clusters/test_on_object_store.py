@@ -12,7 +12,7 @@ from pyarrow.fs import FileSelector
 import pregel
 from pregel import mapreduce
 from pregel.datasets.files import filesystem
-from pregel.mapreduce.output import OutputFolder
+from pregel.datasets import OutputFolder
 
 
 def put(url, data):
