@@ -190,6 +190,8 @@ class _Function:
         return kind, f"({a} {_SYMBOLS[operator]} {b})"
 
     def call(self, name: str, arguments: list[str]) -> tuple[str, str]:
+        # Numba compiles a function anew for each literal that it is given.
+        arguments = [f"word({text})" if text.strip("(-)").isdigit() else text for text in arguments]
         if name in RUNTIME:
             self.calls += [name] * (name not in self.calls)
             return _kind(RUNTIME[name].returns), f"{name}({', '.join(['tally', *arguments])})"

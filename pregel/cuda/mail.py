@@ -138,10 +138,10 @@ class DeviceMail(Mail):
         """Its words are the vertex that gave the best value, plus one, and then that value."""
         type = self.b.inference.widen(f"contribution {name}", value.type)
         self.bests[name] = operator, type
-        self._offer(name, value, "vertex + 1")
+        self._offer(name, value, "vertex + 1", in_order=True)
         return NOTHING
 
-    def _offer(self, name: str, value: Value, giver: str) -> None:
+    def _offer(self, name: str, value: Value, giver: str, in_order: bool = False) -> None:
         """A NaN wins. Of equal values, such as 1 and 1.0, the lowest vertex's does, as on the CPU."""
         b, (operator, type) = self.b, self.bests[name]
         at = self._place(("best", name), 1 + len(type.kinds))
@@ -150,6 +150,8 @@ class DeviceMail(Mail):
                 held = b.load(type, "tally", str(at + 1))
                 better, number = compare(b, operator, value, held).word, compare(b, "==", value, value).word
                 with b.under(f"if not {better} and {number}:"):
+                    if in_order:
+                        b.jump(done)
                     b.jump_if(f"{giver} >= tally[{at}]", done)
                     b.jump_if(f"not {compare(b, '==', value, held).word}", done)
             b.store(value, type, "tally", str(at + 1))
