@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import pregel
+from pregel.algorithms.reporting import report
 
 
 class BreadthFirst(pregel.Vertex):
@@ -31,5 +32,5 @@ def bfs(graph: Any, source: pregel.Id, **options: Any) -> pregel.Result:
     """
     if source is None:
         raise pregel.InputError("source must be the id of a vertex, not None")
-    result = pregel.run(BreadthFirst, pregel.Graph(graph).unweighted(), {"source": source}, initial={}, **options)
-    return result.select(distance="value", parent="parent")
+    columns = report(distance="value", parent="parent")
+    return pregel.run(BreadthFirst, pregel.Graph(graph).unweighted(), {"source": source}, **columns, **options)

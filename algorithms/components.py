@@ -11,6 +11,7 @@ import numpy as np
 
 import pregel
 from pregel.algorithms.loops import can_run_by_partition, run_loop
+from pregel.algorithms.reporting import report
 from pregel.algorithms.strong_components import SmallestBothWays, StrongComponents
 from pregel.algorithms.ties import ids_must_be_comparable
 
@@ -73,11 +74,9 @@ def components(graph: Any, strong: bool = False, by_vertex: bool = False, **opti
 
     `options` are those of `pregel.run`. A vertex program runs with `by_vertex`, a trace, or another engine or device.
     """
-    graph = pregel.Graph(graph).unweighted()
+    graph, options = pregel.Graph(graph).unweighted(), options | report(component="value")
     if not by_vertex and can_run_by_partition(options):
-        result = pregel.run(StrongComponents if strong else UnionFind, graph, initial={}, **options)
-    elif strong:
-        result = pregel.run(SmallestBothWays, graph, initial={}, **options)
-    else:
-        result = pregel.run(SmallestLabel, graph.undirected(), initial={}, **options)
-    return result.select(component="value")
+        return pregel.run(StrongComponents if strong else UnionFind, graph, **options)
+    if strong:
+        return pregel.run(SmallestBothWays, graph, **options)
+    return pregel.run(SmallestLabel, graph.undirected(), **options)

@@ -23,22 +23,28 @@ NO_PARENT = -1
 class Dijkstra(pregel.PartitionProgram):
     source: pregel.Id
 
+    aggregators = {"searching": pregel.Any()}
+
     def step(self, partition: pregel.Partition, messages: Sequence[Any]) -> None:
         own = slice(partition.start, partition.start + len(partition.ids))
         if partition.superstep == 0:
             self.start(partition, own)
+            self.publish(partition, own)
+        elif not partition.aggregated("searching"):
+            self.publish(partition, own)
+            partition.vote_to_halt()
+            return
         best = self.distances, self.levels, self.parents
         for offers in messages:
             run_loop(partition, accept, *offers, *best, self.changed)
-        weights = np.broadcast_to(1.0, len(partition.targets)) if partition.weights is None else partition.weights
+        weights = np.empty(0) if partition.weights is None else partition.weights
         run_loop(partition, search, own.start, partition.offsets, partition.targets, weights, *best, self.changed)
         for peer in partition.peers:
             first, stop = partition.bounds[peer : peer + 2]
             if len(vertices := first + np.flatnonzero(self.changed[first:stop])):
                 partition.send(peer, (vertices, *(column[vertices] for column in best)))
+                partition.aggregate("searching", True)
                 self.changed[vertices] = False
-        partition.state.update(value=self.distances[own], parent_position=self.parents[own])
-        partition.vote_to_halt()
 
     def start(self, partition: pregel.Partition, own: slice) -> None:
         """The arrays cover the whole graph. For a peer's vertex they hold the best that was found here."""
@@ -49,6 +55,11 @@ class Dijkstra(pregel.PartitionProgram):
         self.levels, self.parents = np.zeros(size, np.int32), np.full(size, NO_PARENT, np.int32)
         source = np.flatnonzero(partition.all_ids == np.fromiter([self.source], partition.all_ids.dtype))[0]
         self.distances[source], self.changed[source] = 0.0, own.start <= source < own.stop
+
+    def publish(self, partition: pregel.Partition, own: slice) -> None:
+        parents, found = np.full(len(partition.ids), None), self.parents[own] != NO_PARENT
+        parents[found] = partition.all_ids[self.parents[own][found]]
+        partition.state.update(value=self.distances[own].copy(), parent=parents)
 
 
 def has_negative_weight(partition: pregel.Partition) -> bool:
@@ -78,7 +89,7 @@ def search(
             continue
         changed[vertex] = False
         for edge in range(offsets[row], offsets[row + 1]):
-            target, distance = targets[edge], here + weights[edge]
+            target, distance = targets[edge], here + (weights[edge] if len(weights) else 1.0)
             if distance > distances[target]:
                 continue
             level = levels[vertex] + 1 if distance == here else 0

@@ -15,6 +15,7 @@ from typing import Any
 import pregel
 from pregel import datasets
 from pregel.algorithms.direction import ignore_direction_unless_asked
+from pregel.algorithms.reporting import report
 from pregel.algorithms.ties import ids_must_be_comparable
 
 
@@ -124,8 +125,9 @@ def friends_of_friends(
         only = datasets.read_ids(only)
     params = {"per_vertex": per_vertex, "only": None if only is None else frozenset(only), "max_degree": max_degree}
     graph, _ = ignore_direction_unless_asked(graph, directed)
-    result = pregel.run(SCORES[score], graph.simple(), params, initial={}, **options)
+    columns = report(candidate="value", score="scores", nested=True)
+    result = pregel.run(SCORES[score], graph.simple(), params, **columns, **options)
     if max_degree is not None:
         note = f"vertices left out as mutual friends for having over {max_degree:,}: {result.aggregated['hubs']:,}"
         result.stats.setdefault("notes", []).append(note)
-    return result.select(candidate="value", score="scores", nested=True)
+    return result

@@ -1,7 +1,7 @@
 """Communities by label propagation: each vertex takes the label that most of its neighbours have.
 
-If all did so at once, two neighbours would swap labels for ever. So a vertex that wants to change does it only half
-the time. That settles most graphs quickly, but not all, so later on it must outbid every neighbour who wants to change
+If all did so at once, two neighbours would swap labels for ever. So a vertex that wants to change twice running tosses
+a coin. That settles most graphs quickly, but not all, so later on it must outbid every neighbour who wants to change
 too. Then no two neighbours change together, every change adds to the weight of the edges within communities, and the
 run must end.
 """
@@ -13,6 +13,7 @@ from typing import Any
 
 import pregel
 from pregel.algorithms.direction import ignore_direction_unless_asked
+from pregel.algorithms.reporting import report
 from pregel.algorithms.seeded_labels import refuse_negative_weights, spread_seeds
 from pregel.algorithms.ties import ids_must_be_comparable
 
@@ -24,6 +25,7 @@ class Communities(pregel.Vertex):
     """For an undirected graph. Edges vote by their weight, and self-loops not at all."""
 
     bid = 0.0
+    """A random number from 1 to 2 if the vertex has just wanted to change."""
     equal_votes = True
     aggregators = {"unsettled": pregel.Any(), "negative": pregel.Any()}
 
@@ -52,10 +54,9 @@ class Communities(pregel.Vertex):
         if votes[self.value] >= most * (1 - ROUNDING):
             return
         self.aggregate("unsettled", True)
-        if self.random.random() < 0.5 if self.superstep < BIDDING_FROM else self.outbids(last_bid, messages):
+        self.bid = 1 + self.random.random()
+        if (not last_bid or self.bid < 1.5) if self.superstep < BIDDING_FROM else self.outbids(last_bid, messages):
             self.value = self.random.choice([label for label, weight in votes.items() if weight == most])
-        else:
-            self.bid = 1 + self.random.random()
 
     def outbids(self, mine: float, messages: Sequence[tuple[pregel.Id, float]]) -> bool:
         return all(bid < mine or end == self.id for (end, _), (_, bid) in zip(self.links(), messages, strict=True))
@@ -127,7 +128,5 @@ def label_propagation(
         return spread_seeds(graph, seeds, directed, **options)
     if synchronous:
         params = {"iterations": iterations, "directed": directed}
-        result = pregel.run(SynchronousLabels, graph.simple(), params, initial={}, **options)
-    else:
-        result = pregel.run(DirectedCommunities if directed else Communities, graph, initial={}, **options)
-    return result.select(label="value")
+        return pregel.run(SynchronousLabels, graph.simple(), params, **report(label="value"), **options)
+    return pregel.run(DirectedCommunities if directed else Communities, graph, **report(label="value"), **options)

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import pregel
+from pregel.algorithms.reporting import report
 
 
 class PageRank(pregel.Vertex):
@@ -93,4 +94,4 @@ def pagerank(
         "personalize": personalize,
     }
     graph = pregel.Graph(graph).unweighted(keep_named=True)
-    return pregel.run(PageRank, graph, params, initial={}, **options).select(rank="value")
+    return pregel.run(PageRank, graph, params, **report(rank="value"), **options)

@@ -23,10 +23,10 @@ def refuse_negative_weights(master: pregel.Master) -> None:
 
 class _Seeded(pregel.Vertex):
     labels = 1
-    seed: int | None = None
 
+    seed: int | None = None
     value: int | None = None
-    confidence = 0.0
+    confidence: float | None = None
     scores: list[float] = []
     total_weight = 0.0
     reached = False
@@ -175,7 +175,7 @@ class DirectedSeededLabels(_Seeded):
                 self.scores, self.reached = scores, True
                 self.doubt = 1.0 if self.aggregated("advancing") else doubt
                 self.choose()
-                self.aggregate("doubt", self.doubt - TOLERANCE * self.confidence)
+                self.aggregate("doubt", self.doubt - TOLERANCE * max(scores))
         self.send_to_neighbors((self.reached, self.scores, self.doubt))
 
     @classmethod
@@ -197,9 +197,10 @@ def spread_seeds(
     numbers = {label: number for number, label in enumerate(labels)}
     initial = {"seed": {id: numbers[label] for id, label in known.items()}}
     cls = DirectedSeededLabels if directed else SeededLabels
-    result = pregel.run(cls, graph, {"labels": len(labels)}, initial=initial, **options)
-    chosen = list(zip(result.array("value").tolist(), result.array("confidence").tolist(), strict=True))
-    return result.select(
-        label=[None if number is None else labels[number] for number, _ in chosen],
-        confidence=[None if number is None else confidence for number, confidence in chosen],
-    )
+
+    def finish(result: pregel.Result) -> pregel.Result:
+        chosen = [None if number is None else labels[number] for number in result.array("value").tolist()]
+        return result.select(label=chosen, confidence="confidence")
+
+    outputs = ["value", "confidence"]
+    return pregel.run(cls, graph, {"labels": len(labels)}, initial=initial, outputs=outputs, finish=finish, **options)

@@ -8,13 +8,12 @@ offered a shorter path through itself is on a negative cycle.
 
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 import numpy as np
 
 import pregel
-from pregel.algorithms.dijkstra import NO_PARENT, Dijkstra, has_negative_weight
+from pregel.algorithms.dijkstra import Dijkstra, has_negative_weight
 from pregel.algorithms.loops import can_run_by_partition
 from pregel.algorithms.ties import ids_must_be_comparable
 
@@ -90,17 +89,16 @@ def shortest_paths(graph: Any, source: pregel.Id, by_vertex: bool = False, **opt
     """
     if source is None:
         raise pregel.InputError("source must be the id of a vertex, not None")
-    with ExitStack() as stack:
-        by_vertex = by_vertex or not can_run_by_partition(options)
-        if not by_vertex:
-            loading = pregel.Graph(graph).loaded(workers=options.get("workers"), progress=options.get("progress"))
-            graph = stack.enter_context(loading)
-            by_vertex = pregel.run(_FindNegativeWeight, graph, initial={}).aggregated["found"]
-        result = pregel.run(ShortestPaths if by_vertex else Dijkstra, graph, {"source": source}, initial={}, **options)
+    params, options = {"source": source}, options | {"initial": {}, "outputs": ["value", "parent"]}
+    if by_vertex or not can_run_by_partition(options):
+        return pregel.run(ShortestPaths, graph, params, finish=_leave_gaps, **options)
+    with pregel.Graph(graph).loaded(workers=options.get("workers"), progress=options.get("progress")) as graph:
+        negative = pregel.run(_FindNegativeWeight, graph, initial={}).aggregated["found"]
+        return pregel.run(ShortestPaths if negative else Dijkstra, graph, params, finish=_leave_gaps, **options)
+
+
+def _leave_gaps(result: pregel.Result) -> pregel.Result:
     distances = result.array("value")
     if (unreached := distances == math.inf).any():
         distances = np.where(unreached, np.array(None), distances)
-    if by_vertex:
-        return result.select(distance=distances, parent="parent")
-    parents = result.array("parent_position")
-    return result.select(distance=distances, parent=np.where(parents == NO_PARENT, np.array(None), result.ids[parents]))
+    return result.select(distance=distances, parent="parent")

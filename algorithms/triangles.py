@@ -9,6 +9,7 @@ from typing import Any
 
 import pregel
 from pregel.algorithms.direction import ignore_direction_unless_asked
+from pregel.algorithms.reporting import report
 
 
 class Triangles(pregel.Vertex):
@@ -72,5 +73,5 @@ def triangles(graph: Any, directed: bool | None = None, **options: Any) -> prege
     With `directed`, clustering is that of LDBC Graphalytics. `options` are those of `pregel.run`.
     """
     graph, directed = ignore_direction_unless_asked(graph, directed)
-    result = pregel.run(DirectedTriangles if directed else Triangles, graph.simple(), initial={}, **options)
-    return result.select(triangles="value", clustering="clustering")
+    columns = report(triangles="value", clustering="clustering")
+    return pregel.run(DirectedTriangles if directed else Triangles, graph.simple(), **columns, **options)

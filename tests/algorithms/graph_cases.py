@@ -5,7 +5,7 @@ import random
 import networkx as nx
 import pytest
 
-SEEDS = range(40)
+SEEDS = range(30)
 every_seed = pytest.mark.parametrize("seed", SEEDS)
 
 

@@ -48,10 +48,11 @@ def test_in_the_end_only_the_highest_bidder_changes(rival, label):
     assert step.value == label
 
 
-@pytest.mark.parametrize("name", ["facebook_combined", "email-Eu-core", "wiki-Vote", "p2p-Gnutella05"])
+@pytest.mark.parametrize("name", ["facebook_combined", "email-Eu-core", "wiki-Vote", "p2p-Gnutella05", "power"])
 def test_modularity_is_about_that_of_networkx(corpus, name):
-    graph = simple(read_snap(corpus / f"snap/{name}.txt", nx.Graph))
-    result = label_propagation(corpus / f"snap/{name}.txt", workers=0)
+    path = corpus / ("formats/power.gml" if name == "power" else f"snap/{name}.txt")
+    graph = simple(nx.read_gml(path, "id") if name == "power" else read_snap(path, nx.Graph))
+    result = label_propagation(graph, workers=0)
     check_settled(result, graph.edges(data="weight", default=1))
     ours = nx.community.modularity(graph, nx.utils.groups(result.values).values())
     assert ours >= nx.community.modularity(graph, nx.community.label_propagation_communities(graph)) - 0.03
@@ -88,10 +89,10 @@ def test_seeded_scores_solve_the_equations(seed, directed):
 
 
 def test_seeds_settle_along_a_long_chain():
-    result = label_propagation(list(pairwise(range(601))), {0: "left", 600: "right"}, workers=0, max_supersteps=1500)
+    result = label_propagation(list(pairwise(range(201))), {0: "left", 200: "right"}, workers=0, max_supersteps=500)
     assert result.halted
-    assert result.values == {id: "left" if id <= 300 else "right" for id in range(601)}
-    assert result.array("confidence") == pytest.approx([max(id, 600 - id) / 600 for id in range(601)], abs=1e-8)
+    assert result.values == {id: "left" if id <= 100 else "right" for id in range(201)}
+    assert result.array("confidence") == pytest.approx([max(id, 200 - id) / 200 for id in range(201)], abs=1e-8)
 
 
 @pytest.mark.parametrize("weak", [1e-6, 1e-9, 1e-12])

@@ -82,3 +82,22 @@ def test_ids_that_cannot_be_compared_work_or_are_refused_plainly():
         assert search(graph, "a", workers=0).values == nx.shortest_path_length(graph, "a")
     with pytest.raises(pregel.InputError, match="cannot be compared"):
         algorithms.friends_of_friends(graph, workers=0)
+
+
+@pytest.mark.parametrize("name", ["shortest_paths", "components", "friends_of_friends", "label_propagation seeds"])
+def test_workers_can_write_the_result_themselves(clusters, tmp_path, name):
+    graph, call = prepare(name, "v{}".format)
+    call(clusters[1].load(graph), output=tmp_path / "out")
+    parts = [part.read_text().splitlines()[1:] for part in sorted((tmp_path / "out").glob("part-*"))]
+    call(graph, workers=0).write(tmp_path / "whole.tsv")
+    assert len(parts) == 3
+    assert [row for part in parts for row in part] == (tmp_path / "whole.tsv").read_text().splitlines()[1:]
+
+
+@pytest.mark.parametrize("name", ["shortest_paths", "components", "components strong", "label_propagation seeds"])
+def test_a_run_that_was_cut_short_resumes_to_the_same_answer(clusters, tmp_path, name):
+    graph, call = prepare(name, int)
+    loaded = clusters[1].load(graph)
+    with pytest.warns(pregel.PregelWarning, match="had not finished"):
+        assert not call(loaded, checkpoint=tmp_path, checkpoint_every=1, max_supersteps=2).halted
+    assert rows(call(loaded, checkpoint=tmp_path, resume=True)) == rows(call(loaded))
