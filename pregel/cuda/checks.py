@@ -23,7 +23,7 @@ def prepare(graph: Graph, workers: int | None) -> int | None:
 
 def require_gpu() -> None:
     if find_spec("numba_cuda") is None:
-        raise DeviceError("running on a GPU needs numba-cuda: pip install 'pregel[cuda]', or use device cpu")
+        raise DeviceError("running on a GPU needs the cuda extra: pip install 'numba-cuda[cu13]', or use device cpu")
     if not import_module("numba.cuda").is_available():
         raise DeviceError(
             "no usable NVIDIA GPU was found: there is no card, no driver, or no CUDA compiler library. "

@@ -174,8 +174,8 @@ class DeviceMachine(Machine):
                 values.append(ExactSum.of(words[:, mail.FLOATS].view(np.float64).tolist()))
         return taken
 
-    def columns(self, unset: Any = None) -> dict[str, NDArray[Any]]:
+    def move_out(self) -> None:
+        """Copy the state back to the host, for `columns` to read."""
         words = download(self.arrays["old_state"], self._offsets[-1])
         for name, start, stop in zip(self.kernel.state, self._offsets, self._offsets[1:], strict=False):
             self.state[name] = words[start:stop].reshape(self.state[name].shape)
-        return super().columns(unset)

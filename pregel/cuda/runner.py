@@ -14,6 +14,7 @@ from pregel.cuda.translation import DeviceKernel
 from pregel.engine import compiled
 from pregel.engine.runner import Mail, Sent, Tally, starting_values
 from pregel.graphs.adjacency import Adjacency
+from pregel.model.columns import Column
 from pregel.model.randomness import id_bits, superstep_bits
 from pregel.transport import Comm
 
@@ -34,8 +35,12 @@ class CompiledRunner(compiled.CompiledRunner):
         edges = {"out": _collect(comm, partition.out)}
         if "in" in self.kernel.needs:
             edges["in"] = _collect(comm, partition.inward(comm)) if partition.directed else edges["out"]
-        shares = _to_first(comm, codec.dumps(starting_values(partition, codec.value)))
-        self.partition = replace(partition, bounds=np.array([0] + [len(partition.ids)] * comm.size))
+        shares = list(map(codec.loads, _to_first(comm, codec.dumps(partition.attributes))))
+        attributes = {
+            name: np.concatenate([share[name] for share in shares]) for name in partition.attributes if shares
+        }
+        bounds = np.array([0] + [len(partition.ids)] * comm.size)
+        self.partition = replace(partition, bounds=bounds, out=edges["out"], attributes=attributes)
         self._drives = len(self.partition.owned) > 0
         if not self._drives:
             return
@@ -45,9 +50,8 @@ class CompiledRunner(compiled.CompiledRunner):
         started = time.perf_counter()
         self.machine = DeviceMachine(self.kernel, partition.ids, self.partition.owned)
         self.compile_seconds = time.perf_counter() - started
-        given = [codec.loads(share) for share in shares]
-        starts = {"value": None, **self.anatomy.defaults, **codec.value.params}
-        self.machine.set_state(starts, {name: np.concatenate([g[name] for g in given]) for name in given[0]}, None)
+        self._starts = starts = {"value": None, **self.anatomy.defaults, **codec.value.params}
+        self.machine.set_state(starts, starting_values(self.partition, codec.value), missing=None)
         self.machine.move_in(self._graph_arrays(edges))
         self._set_inputs({f"parameter {name}": value for name, value in starts.items()} | self.kernel.constants)
 
@@ -84,8 +88,11 @@ class CompiledRunner(compiled.CompiledRunner):
             counts = [machine.total(word) for word in (tally.COMPUTED, tally.AWAKE, tally.DELIVERIES)]
         yield Sent(None, 0, Tally(counts[0], counts[1], counts[2], self.contributions()))
 
-    def columns(self) -> dict[str, NDArray[Any]]:
-        return self.machine.columns() if self._drives else {}
+    def columns(self) -> Mapping[str, Column]:
+        if not self._drives:
+            return {}
+        self.machine.move_out()
+        return super().columns()
 
 
 def _to_first(comm: Comm, value: Any) -> list[Any]:

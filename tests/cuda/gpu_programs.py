@@ -1,7 +1,8 @@
 """Programs that exercise what a GPU does differently, beside the shared suite."""
 
 import math
-from enum import Enum
+
+from programs import Stage
 
 import pregel
 
@@ -39,11 +40,6 @@ class Maths(pregel.Vertex):
         self.value += math.sin(x) + math.cos(x) + math.tan(x) + math.asin(x) + math.acos(x) + math.atan(x)
         self.value += math.sinh(x) + math.cosh(x) + math.tanh(x) + math.asinh(x) + math.acosh(1 + x) + math.atanh(x)
         self.vote_to_halt()
-
-
-class Stage(Enum):
-    COUNT = 1
-    COMPARE = 2
 
 
 class Census(pregel.Vertex):

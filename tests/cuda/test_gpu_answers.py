@@ -77,11 +77,11 @@ def test_pagerank_with_hubs_is_right_and_the_same_every_time(weight, on_gpu):
 
 
 @both_ids
-@pytest.mark.parametrize("name", ["bfs", "shortest_paths", "components"])
-def test_built_in_algorithms(name, string_ids, on_gpu):
+@pytest.mark.parametrize(("name", "strong"), [("bfs", 0), ("shortest_paths", 0), ("components", 0), ("components", 1)])
+def test_built_in_algorithms(name, strong, string_ids, on_gpu):
     graph, function = make_graph("directed", string_ids, 40, 70), getattr(algorithms, name)
     graph.add_weighted_edges_from((id, max(graph), 5.0) for id in list(graph)[:30])
-    options = {} if name == "components" else {"source": min(graph)}
+    options = {"strong": bool(strong)} if name == "components" else {"source": min(graph)}
     result = on_gpu(graph, function=function, **options)
     assert fingerprint(result)[0] == fingerprint(function(graph, workers=0, **options))[0]
 
@@ -132,6 +132,7 @@ def test_a_graph_loaded_on_several_workers(on_gpu, clusters):
 
     graph = make_graph("directed", True, 15, 30)
     nx.set_node_attributes(graph, {id: len(graph[id]) / 2 for id in graph}, "mark")
+    nx.set_node_attributes(graph, {id: id.upper() for id in graph}, "unused")
     result = on_gpu(Marked, clusters(3).load(graph), workers=None)
     assert fingerprint(result) == fingerprint(on_cpu(Marked, graph))
 

@@ -135,7 +135,7 @@ def test_overflow_in_a_hubs_mail(on_gpu):
 
 def test_a_missing_extra_is_named_before_the_graph_is_read(monkeypatch):
     monkeypatch.setitem(sys.modules, "numba_cuda", None)
-    with pytest.raises(cuda.DeviceError, match=r"pip install 'pregel\[cuda\]'"):
+    with pytest.raises(cuda.DeviceError, match=r"cuda extra: pip install 'numba-cuda"):
         pregel.run(Chatter, "no such file", device="cuda")
 
 

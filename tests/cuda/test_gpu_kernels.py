@@ -24,6 +24,7 @@ from pregel.model.anatomy import Anatomy
 from pregel.model.facts import Facts
 
 BUILT_IN = [algorithms.PageRank, algorithms.BreadthFirst, algorithms.ShortestPaths, algorithms.SmallestLabel]
+BUILT_IN += [algorithms.SmallestBothWays]
 PROGRAMS = {f"built-in {cls.__name__}": cls for cls in BUILT_IN}
 PROGRAMS |= {case.name: case.cls for case in CASES if case.name in SUITE_RUNS}
 PROGRAMS |= {cls.__name__: cls for cls in (Arithmetic, Census, Chatter, Maths)}
