@@ -11,8 +11,8 @@ from pyarrow.fs import FileSelector
 
 import pregel
 from pregel import mapreduce
-from pregel.datasets.files import filesystem
 from pregel.datasets import OutputFolder
+from pregel.datasets.files import filesystem
 
 
 def put(url, data):
