@@ -1,9 +1,9 @@
 """Communities by label propagation: each vertex takes the label that most of its neighbours have.
 
-If all did so at once, two neighbours would swap labels for ever. So a vertex that wants to change twice running tosses
-a coin. That settles most graphs quickly, but not all, so later on it must outbid every neighbour who wants to change
-too. Then no two neighbours change together, every change adds to the weight of the edges within communities, and the
-run must end.
+If all did so at once, two neighbours would swap labels for ever. So a vertex tosses a coin before it goes back to the
+label that it had last. That settles most graphs quickly, but not all, so later on it must outbid every neighbour who
+wants to change too. Then no two neighbours change together, every change adds to the weight of the edges within
+communities, and the run must end.
 """
 
 import os
@@ -24,6 +24,7 @@ ROUNDING = 1e-12
 class Communities(pregel.Vertex):
     """For an undirected graph. Edges vote by their weight, and self-loops not at all."""
 
+    previous: pregel.Id | None = None
     bid = 0.0
     """A random number from 1 to 2 if the vertex has just wanted to change."""
     equal_votes = True
@@ -55,8 +56,13 @@ class Communities(pregel.Vertex):
             return
         self.aggregate("unsettled", True)
         self.bid = 1 + self.random.random()
-        if (not last_bid or self.bid < 1.5) if self.superstep < BIDDING_FROM else self.outbids(last_bid, messages):
-            self.value = self.random.choice([label for label, weight in votes.items() if weight == most])
+        wanted = self.random.choice([label for label, weight in votes.items() if weight == most])
+        if self.superstep < BIDDING_FROM:
+            allowed = wanted != self.previous or self.random.random() < 0.5
+        else:
+            allowed = self.outbids(last_bid, messages)
+        if allowed:
+            self.previous, self.value = self.value, wanted
 
     def outbids(self, mine: float, messages: Sequence[tuple[pregel.Id, float]]) -> bool:
         return all(bid < mine or end == self.id for (end, _), (_, bid) in zip(self.links(), messages, strict=True))
