@@ -76,7 +76,7 @@ def loaded_by_user() -> list[ModuleType]:
     return [
         module
         for name, module in list(sys.modules.items())
-        if isinstance(module, ModuleType)
+        if issubclass(type(module), ModuleType)  # a CFFI library claims to be a module, and has no __dict__
         and name.partition(".")[0] != "pregel"
         and is_users(str(object.__getattribute__(module, "__dict__").get("__file__")))
         and module.__name__ == name

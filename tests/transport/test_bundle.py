@@ -1,5 +1,6 @@
 """A user's code reaches the workers as it stands in the caller, from wherever it was written."""
 
+import pickle
 import subprocess
 import sys
 import threading
@@ -128,3 +129,12 @@ def test_two_classes_of_one_name_stay_apart():
     with Group(1) as group:
         (data,) = group.call(lambda comm, bundle: bundle.dumps([cls() for cls in bundle.value]), bundle)
     assert [type(made) for made in bundle.loads(data)] == twins
+
+
+def test_something_that_only_claims_to_be_a_module_is_passed_over(monkeypatch):
+    class Library:
+        __slots__ = ()
+        __class__ = type(sys)
+
+    monkeypatch.setitem(sys.modules, "native_library", Library())
+    assert pickle.loads(pickle.dumps(Bundle(7))).value == 7
