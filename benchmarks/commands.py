@@ -18,10 +18,11 @@ with open(sys.argv[2], "w") as file:
     file.writelines(f"{id}\\t{rank}\\n" for id, rank in ranked)
 """
 IGRAPH = "import sys, igraph\nranked = enumerate(igraph.Graph.Read_Edgelist(sys.argv[1]).pagerank())" + WRITE
-NETWORKX = (
-    "import sys, networkx as nx\ng = {}\nranked = sorted(nx.pagerank(g, tol=1e-9 / len(g), max_iter=500).items())"
-    + WRITE
-)
+
+
+def networkx_script(graph):
+    ranking = "sorted(nx.pagerank(g, tol=1e-9 / len(g), max_iter=500).items())"
+    return f"import sys, networkx as nx\ng = {graph}\nranked = {ranking}{WRITE}"
 
 
 def ours(graph, output, *options):
@@ -49,9 +50,9 @@ def compare(bench, work, peer, graph, script, target, *options, cold=False):
 def whole_commands(bench):
     work = f"Text file to written ranks, {bench.kron}"
     compare(bench, work, "igraph", bench.graph(bench.kron), IGRAPH, 0.2, "--workers", str(WORKERS))
-    script = NETWORKX.format("nx.karate_club_graph()")
+    script = networkx_script("nx.karate_club_graph()")
     compare(bench, "Whole command, karate club", "a NetworkX script", "sample:karate", script, 1)
-    script = NETWORKX.format("nx.read_edgelist(sys.argv[1], create_using=nx.DiGraph, nodetype=int)")
+    script = networkx_script("nx.read_edgelist(sys.argv[1], create_using=nx.DiGraph, nodetype=int)")
     work = "First run, empty kernel cache, wiki-Vote"
     compare(bench, work, "a NetworkX script", bench.corpus / "snap/wiki-Vote.txt", script, 1.5, cold=True)
 

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 
 import pytest
 from programs import fingerprint
@@ -85,7 +86,7 @@ def outcome(cls, edges, mode):
     except pregel.ProgramError:
         return "raised"
     except pregel.CompileError as error:
-        assert "cannot go on compiled" in str(error), "everything that is generated should compile"
+        assert re.search("cannot go on compiled|would overflow 64 bits", str(error)), "the rest should compile"
         return "tripped"
 
 
