@@ -20,11 +20,13 @@ _ENDS = [
         ("sources?|src|from|origin|orig|start", "targets?|tgt|trg|dst|dest|destination|to|end"),
         ("sender", "receiver|recipient"),
         ("follower", "followee|followed|following"),
+        ("user|person", "friend"),
         ("(?:node|vertex|id|user|person)(?:id)?[1a]", "(?:node|vertex|id|user|person)(?:id)?[2b]"),
     ]
 ]
 _WEIGHT = re.compile("(edge|link)?(weights?|wt|wgt)")
 _LENGTH = re.compile("(distance|dist|length|cost)(km|m|mi|miles)?|km|miles")
+_MEASURE = re.compile("time|date|year|since|count|value|score|rating|amount|type|label")
 _NO_MEASURE = re.compile("(edge|row)?(id|index|key)|unnamed0|")
 
 
@@ -107,7 +109,7 @@ def choose_roles(
         return Roles(ends[0], ends[1], at, "named")
     lengths = [at for at in rest if at < len(simple) and _LENGTH.fullmatch(simple[at])]
     third = [at for at in rest if at >= len(simple) or not _NO_MEASURE.fullmatch(simple[at])][:1]
-    for at in filter(numeric, lengths + third):
+    for at in [*filter(numeric, lengths + third), *lengths]:  # reading a cost of `$5` fails, and does not count hops
         return Roles(ends[0], ends[1], at, "named" if options.weighted else "unnamed")
     if options.weighted and third:
         return Roles(ends[0], ends[1], third[0], "named")  # reading it names the first cell that is not a number
@@ -118,6 +120,11 @@ def _unnamed_ends(name: str, names: Sequence[str] | None, usable: Sequence[int],
     ends = [at for at in usable if at not in weights]
     if names and len(ends) > 2 and ends[0] < len(names) and simplify(names[ends[0]]) in ("edgeid", "index", "unnamed0"):
         del ends[0]
+    elif names and len(ends) > 2 and ends[2] < len(names):
+        first, _, third = (simplify(names[at]) for at in ends[:3])
+        if first in ("id", "rowid") and not (_LENGTH.fullmatch(third) or _MEASURE.search(third)):
+            either, other = (",".join(names[at] for at in ends[start : start + 2]) for start in (1, 0))
+            raise InputError(f"the first column of {name} may number its rows; give --columns {either} or {other}")
     if len(ends) < 2:
         raise InputError(f"{name} needs a source and a target column, and has {list(names or ())}; see --columns")
     return ends[:2]

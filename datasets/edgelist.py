@@ -16,7 +16,7 @@ import numpy as np
 from pregel.datasets import cells, ids
 from pregel.datasets.cells import SPACE, BadRow, show
 from pregel.datasets.columns import Roles
-from pregel.datasets.layout import Layout, is_saved_comment
+from pregel.datasets.layout import Layout, is_saved_comment, without_brackets
 from pregel.datasets.limits import MOST_COLUMNS
 from pregel.datasets.source import Chunk
 
@@ -38,6 +38,8 @@ class EdgeSplit(cells.TextSplit):
 
 
 def read_block(block: bytes, layout: Layout) -> Chunk:
+    if layout.brackets:
+        block = without_brackets(cells.decode(block)).encode(errors="surrogateescape")
     plain = _without_dicts(block, layout.delimiter.encode()) if layout.dicts else block
     chunk = _read_integers(plain, layout)
     if chunk is None:

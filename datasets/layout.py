@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import itertools
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from pregel.datasets import cells, delimiters
 from pregel.datasets.cells import SPACE, Row, is_number
 from pregel.datasets.columns import Roles, choose_roles, find_column, named_ends, names_weight, wanted_columns
+from pregel.datasets.doubts import check_guess
 from pregel.datasets.files import File
 from pregel.datasets.limits import MOST_COLUMNS
 from pregel.datasets.source import ReadOptions
@@ -16,6 +17,8 @@ from pregel.errors import InputError
 
 _TITLE_ROWS = 30
 _ID_COLUMN = re.compile(r"[_ ](?i:id|name)$|[a-z](Id|ID|Name)$")
+_BRACKETED = re.compile(r"^[ \t]*[(\[]([^()\[\],\n]+,[^()\[\]\n]+)[)\]],?[ \r]*$", re.MULTILINE)
+_ARROW = re.compile("<?[-=]+>|--|\u2192")
 _DICT = re.compile(r"\{(\}|['\"].*\})")
 
 
@@ -37,6 +40,8 @@ class Layout:
     """Rows of another width are likely to be something else: an adjacency list, or a name with a bare delimiter."""
     dicts: bool = False
     """Whether the third column is a dict of attributes, as NetworkX writes them."""
+    brackets: bool = False
+    """Whether each row is a tuple or a list, as Python prints them."""
     undirected: bool = False
     """Whether a `Type` column says so, as in Gephi's files."""
     default_weight: float | None = None
@@ -54,6 +59,9 @@ class Layout:
 
 def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None = None) -> Layout | None:
     """The layout of a file, or `None` if it has no rows. `like` is that of an earlier file of the same graph."""
+    if (bare := without_brackets(head)) != head and all(map(_BRACKETED.match, filter(str.strip, head.split("\n")))):
+        inner = find_layout(file, bare, options, like)
+        return inner and replace(inner, brackets=True)
     declared = re.match(r'"?sep=([,;|\t])"?[,;]*\r?\n', head)  # Excel's way to state the delimiter
     head = "#" + head if declared else head
     options = replace(options, delimiter=options.delimiter or (declared[1] if declared else None))
@@ -79,7 +87,8 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         at = _find_header(file, table, delimiter, replace(options, header=None), Layout())
     else:
         at = _find_header(file, table, delimiter, options, like)
-    data = [row for _, row in table[0 if at is None else at + 1 :]]
+    ruled = at is not None and any(all(set(cell) == {"-"} for cell in row) for _, row in table[at + 1 : at + 2])
+    data = [row for _, row in table[0 if at is None else at + 1 + ruled :]]
     width = delimiters.usual_width([row for row in data if len(row) > 1]) or (
         2 if at is None else max(len(table[at][1]), 2)
     )
@@ -105,9 +114,11 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         usable = list(range(max(widest, 2)))
     if not names and delimiter != "\t" and 1 not in usable and usable[0] == 0:
         usable.insert(1, 1)  # `a,,5` lacks its target
+    if len(usable) > 2 and column(1) and all(map(_ARROW.fullmatch, column(1))):
+        usable = [at for at in usable if at != 1]
     roles = choose_roles(file.name, names or None, usable, widest, numeric, options)
     if not options.columns and not named_ends(names):
-        _check_ends(file, roles, [{value for value in column(at) if not is_number(value)} for at in range(width)], data)
+        check_guess(file.name, roles, width, data)
     needed = 1 + max(roles.source, roles.target)
     kind = find_column("type", names)
     loose = bool(options.columns) and (delimiter == SPACE or not names)
@@ -115,7 +126,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         delimiter,
         width,
         roles,
-        skip=table[at][0] + 1 + "".join(header).count("\n") if at is not None else int(bool(declared)),
+        skip=table[at][0] + 1 + ruled + "".join(header).count("\n") if at is not None else int(bool(declared)),
         header=header,
         names=names,
         undirected=kind is not None and {cell.lower() for cell in column(kind)} == {"undirected"},
@@ -143,17 +154,8 @@ def _without_title(file: File, head: str, options: ReadOptions) -> str:
     return rest if _find_header(file, table, delimiter, options, like) == 0 else head
 
 
-def _check_ends(file: File, roles: Roles, words: list[set[str]], data: list[list[str]]) -> None:
-    """Refuse to take the first two columns when they share no id and two others plainly hold the same names."""
-    ends = [{row[at] for row in data if at < len(row)} for at in (roles.source, roles.target)]
-    if ends[0] & ends[1]:
-        return
-    for (first, some), (second, others) in itertools.combinations(enumerate(words[:50], 1), 2):
-        if len(some & others) >= max(10, len(some | others) / 2):
-            raise InputError(
-                f"{file.name} does not name its source and target columns; give --columns {first},{second}, "
-                f"which hold the same names, or --columns {roles.source + 1},{roles.target + 1}"
-            )
+def without_brackets(text: str) -> str:
+    return _BRACKETED.sub(r"\1", text)
 
 
 def is_saved_comment(row: list[str]) -> bool:
@@ -196,6 +198,8 @@ def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOpti
     numbered = [int(name) - 1 for name in wanted_columns(options)[:2] if str(name).isdecimal()]
     ids = {other[end] for other in below for end in numbered or (0, 1) if 0 <= end < len(other)}
     recurs = any(cell in ids for cell in row if cell)
+    if row in (["", "0", "1"], ["", "0", "1", "2"]):
+        return at  # pandas numbers the columns that have no names
     if any(map(is_number, row)) or not below:
         return None
     if not recurs and (_text_above_numbers(row, below) or (delimiter != SPACE and any(map(names_weight, row[2:])))):
@@ -212,9 +216,16 @@ def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOpti
     repeated_value = any(cell and cell == other[at] for other in below for at, cell in enumerate(row[: len(other)]))
     if recurs or alike or not wordy or repeated_value or (like and not like.header) or filled[at] < 2:
         return None
-    if delimiter == SPACE or (delimiter == "\t" and (file.suffix not in (".tsv", ".csv") or min(map(len, row)) < 3)):
+    tabular = file.suffix in (".tsv", ".csv") or _all_connected(below)
+    if delimiter == SPACE or (delimiter == "\t" and (not tabular or min(map(len, row)) < 3)):
         return None
     raise _either(file, table[at])
+
+
+def _all_connected(rows: list[list[str]]) -> bool:
+    """Whether there are many rows, and each shares an end with another. A first row that does not then stands out."""
+    counts = Counter(cell for row in rows for cell in row[:2])
+    return len(rows) >= 20 and all(any(counts[cell] > 1 for cell in row[:2]) for row in rows)
 
 
 def _either(file: File, row: Row) -> InputError:

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from pregel.datasets import ids
-from pregel.datasets.columns import Roles, choose_roles
+from pregel.datasets.columns import Roles, Weights, choose_roles
 from pregel.datasets.files import SPLIT_BYTES, File
 from pregel.datasets.objects import ROWS_IN_CHUNK, HeldSplit, checked_weights, held_edges, number_ids, python_ids
 from pregel.datasets.source import Chunk, ReadOptions, Source, Split
@@ -23,7 +23,7 @@ def from_table(given: Any, options: ReadOptions, name: str | None = None) -> Sou
     name = name or f"a {library} table"
     try:
         if library == "pandas" and given.ndim == 2:
-            return _from_pandas(given, options, name)
+            return (_from_labelled_matrix if _is_matrix(given, options) else _from_pandas)(given, options, name)
         table = pa.table(given)
     except (pa.ArrowException, TypeError) as error:
         raise InputError(f"cannot read {name}: {error}") from None
@@ -35,6 +35,31 @@ def from_table(given: Any, options: ReadOptions, name: str | None = None) -> Sou
     ]
     details = {"format": "Arrow table", "columns": roles.describe(table.schema.names)}
     return Source(name, splits, weights=roles.weights, details=details)
+
+
+def _is_matrix(frame: Any, options: ReadOptions) -> bool:
+    """Whether a frame's rows and columns are both vertices, as from `pd.crosstab` or `nx.to_pandas_adjacency`."""
+    if options.columns or options.format:
+        return bool(options.format == "matrix")
+    if not all(dtype.kind in "biuf" for dtype in frame.dtypes):
+        return False
+    square = len(frame) == frame.shape[1] and set(frame.index) == set(frame.columns)
+    numbered = list(frame.columns) == list(range(len(frame)))
+    if square and numbered and len(frame) == 3 and not np.diagonal(frame).any():
+        raise InputError("a pandas table of 3 by 3 numbers may be either; give format='edges' or format='matrix'")
+    return (square and (len(frame) > 3 or not numbered)) or None not in (frame.index.name, frame.columns.name)
+
+
+def _from_labelled_matrix(frame: Any, options: ReadOptions, name: str) -> Source:
+    values = frame.fillna(0).to_numpy(float)
+    rows, columns = np.nonzero(values)
+    labels = ids.id_converter(listed := [*frame.index.tolist(), *frame.columns.tolist()])(listed)
+    weights = None if options.weighted is False else checked_weights(name, values[rows, columns])
+    edges = held_edges(labels.take(rows), labels.take(columns + len(frame)), weights)
+    kind: Weights = "none" if weights is None else "named"
+    return Source(
+        name, [HeldSplit(Chunk(vertices=labels)), *edges], weights=kind, details={"format": "adjacency matrix"}
+    )
 
 
 def _from_pandas(frame: Any, options: ReadOptions, name: str) -> Source:
@@ -137,7 +162,7 @@ def _chunk(name: str, columns: list[Any], first: int) -> Chunk:
 def _ids(name: str, columns: list[Any], first: int) -> list[Any]:
     """The form of the result depends on the columns' types alone, so it is the same for every chunk."""
     columns = [column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in columns]
-    columns = [column.dictionary_decode() if pa.types.is_dictionary(column.type) else column for column in columns]
+    columns = [_decoded(column) if pa.types.is_dictionary(column.type) else column for column in columns]
     for column in columns:
         if column.null_count:
             raise InputError(f"{name}: row {first + column.to_pylist().index(None)} (from 0) has an empty id")
@@ -158,6 +183,12 @@ def _ids(name: str, columns: list[Any], first: int) -> list[Any]:
         ids.objects(list(map(int, column.to_pylist())) if integer else column.to_pylist())
         for column, integer in zip(columns, whole, strict=True)
     ]
+
+
+def _decoded(column: Any) -> Any:
+    """Arrow cannot take from the string views that Polars' categories are."""
+    values = column.dictionary
+    return (values.cast(pa.string()) if values.type == pa.string_view() else values).take(column.indices)
 
 
 def _weights(name: str, column: Any, first: int) -> Any:

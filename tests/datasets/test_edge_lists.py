@@ -44,6 +44,16 @@ WEIGHTED = [("a", "b", 1.5), ("b", "c", 2.25)]
         ("Report, March 2026\n\nx\ty\tkm\na\tb\t1.5\nb\tc\t2.25\n", WEIGHTED),
         ("http://x/a,1;2 http://x/b,3;4\n", [("http://x/a,1;2", "http://x/b,3;4")]),
         ("a b knows\nb c likes\n", PATH),
+        ("id,user_id,friend_id\n1,a,b\n2,b,c\n", PATH),
+        ("id,partner,since\na,b,May\nb,c,June\n", PATH),
+        ("Person\tFriend\na\tb\nb\tc\n", PATH),
+        (",0,1\n0,a,b\n1,b,c\n", PATH),
+        (",0,1\n0,1,2\n1,2,3\n", NUMBERS),
+        ("src,dst\n---,---\na,b\nb,c\n", PATH),
+        ("a -> b\nb -> c\n", PATH),
+        ("(1, 2)\r\n(2, 3)\r\n", NUMBERS),
+        ("[1, 2]\n[2, 3]", NUMBERS),
+        ("(a),(b)\n", [("(a)", "(b)")]),
         ("a b # the first\nb c\n", PATH),
         ("a\t\tb\nb\tc\n", PATH),
         ("a b {}\nb c {'colour': 'red', 'size': 2}\n", PATH),
@@ -104,6 +114,12 @@ def test_integers_of_every_length_keep_their_value(tmp_path):
         ("buyer,seller\nx,y\ny,z\n", {}, "--header or --no-header"),
         ("1 2 3\n2 1\n3 1 2 4\n", {}, "--format adjacency"),
         ("a b\nb c\nNew York c\n", {}, "line 3"),
+        ("id,buyer,seller\n1,7,8\n2,8,9\n", {}, "--columns buyer,seller or id,buyer"),
+        ("0,1,1,0\n1,0,0,0\n1,0,0,1\n0,0,1,0\n", {}, "adjacency matrix"),
+        (",a,b,c,d\na,0,1,1,0\nb,1,0,0,0\nc,1,0,0,1\nd,0,0,1,0\n", {}, "adjacency matrix"),
+        (",0,1,2,3\n0,0,1,1,0\n1,1,0,0,0\n2,1,0,0,1\n3,0,0,1,0\n", {}, "adjacency matrix"),
+        ("1: 2\n2: 3\n", {}, "--format adjacency"),
+        ("from,to,cost\na,b,$5\n", {}, r"line 2: the weight '\$5'"),
         ("from,to\na,b\nSmith, J,b\n", {}, "line 3: .* needs quotes"),
         ('from,to\na,b\n"c,d\ne,f\n', {}, "line 3: a quoted cell"),
         ("a b 1\nb c x\nc d 2\n", {}, "line 2: the weight 'x'"),
@@ -266,3 +282,12 @@ def test_a_large_file_of_networkx_dicts(tmp_path, last):
     graph = nx.DiGraph([(i, i + 1, {"weight": i / 8}) for i in range(6000)] + [(6000, 0, last)])
     nx.write_edgelist(graph, tmp_path / "g")
     assert load(tmp_path / "g").edges == list(graph.edges(data="weight", default=1))
+
+
+def test_a_header_of_unusual_names_in_a_spreadsheets_text_file_is_not_taken_for_an_edge(tmp_path):
+    rows = "".join(
+        f"{a}x\t{b}x\r\n" for a, b in zip("abcdefghijklmnopqrstuvwxy", "bcdefghijklmnopqrstuvwxyz", strict=True)
+    )
+    assert len(load(save(tmp_path, rows.encode("utf-16"))).edges) == 25
+    with pytest.raises(InputError, match="--header or --no-header"):
+        load(save(tmp_path, f"Buyer\tSeller\r\n{rows}".encode("utf-16")))

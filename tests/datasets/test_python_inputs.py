@@ -133,3 +133,17 @@ def test_generated_graphs_have_their_shape():
     assert max(degrees) > 20 * np.median(degrees)
     with pytest.raises(InputError, match="limit"):
         generate("kronecker", 1_000_000)
+
+
+def test_polars_categories_are_text():
+    frame = pl.DataFrame({"a": ["x", "y"], "b": ["y", "z"]}, schema={"a": pl.Categorical, "b": pl.Enum(["z", "y"])})
+    assert load(frame).edges == [("x", "y"), ("y", "z")]
+
+
+def test_a_frame_with_vertices_along_both_sides_is_a_matrix():
+    for graph in (nx.karate_club_graph().to_directed(), nx.DiGraph({"a": ["b"], "alone": []})):
+        read = load(nx.to_pandas_adjacency(graph))
+        assert (set(read.edges), read.vertices) == (set(graph.edges(data="weight", default=1)), set(graph))
+    counted = pd.crosstab(pd.Series(["a", "a", "b"], name="from"), pd.Series(["b", "b", "c"], name="to"))
+    assert load(counted).edges == [("a", "b", 2.0), ("b", "c", 1.0)]
+    assert load(pd.DataFrame([(1, 2), (2, 3)])).edges == [(1, 2), (2, 3)]

@@ -1,0 +1,44 @@
+"""Refuses a table that would read as an edge list, but whose first rows show that it means something else."""
+
+import itertools
+
+from pregel.datasets.cells import is_number
+from pregel.datasets.columns import Roles
+from pregel.errors import InputError
+
+Table = list[list[str]]
+
+
+def check_guess(name: str, roles: Roles, width: int, data: Table) -> None:
+    """For a table whose source and target were chosen by position alone."""
+    sources, targets = ({row[at] for row in data if at < len(row)} for at in (roles.source, roles.target))
+    if _is_matrix(data):
+        raise InputError(
+            f"{name} looks like an adjacency matrix; read it with pandas and pass the table, "
+            "or give --columns 1,2 if its rows are edges"
+        )
+    if sources & targets:
+        return
+    if sources and all(source.endswith(":") for source in sources):
+        raise InputError(
+            f"the first ids in {name} end in a colon; give --format adjacency, or --columns 1,2 to keep it"
+        )
+    words = [{row[at] for row in data if row[at:] and row[at] and not is_number(row[at])} for at in range(width)[:50]]
+    for (first, some), (second, others) in itertools.combinations(enumerate(words, 1), 2):
+        if len(some & others) >= max(10, len(some | others) / 2):
+            raise InputError(
+                f"{name} does not name its source and target columns; give --columns {first},{second}, "
+                f"which hold the same names, or --columns {roles.source + 1},{roles.target + 1}"
+            )
+
+
+def _is_matrix(data: Table) -> bool:
+    """Whether it is a square of numbers, perhaps with labels, that is wide or has zeros on its diagonal."""
+    size = len(data)
+    if size and len(data[0]) == size and not data[0][0]:  # numbers as labels, above and on the left
+        data, size = data[1:], size - 1
+    if size < 4 or any(len(row) - size not in (0, 1) for row in data):
+        return False
+    square = [row[-size:] for row in data]
+    numbers = all(is_number(cell) or not cell for row in square for cell in row)
+    return numbers and (size >= 10 or not any(row[at].strip("0.") for at, row in enumerate(square)))
