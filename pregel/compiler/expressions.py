@@ -1,12 +1,13 @@
 """Translates expressions."""
 
 import ast
+import itertools
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
-from pregel.compiler import comparing, methods, numbers, operators, ranking, sequences, tables
+from pregel.compiler import comparing, iterators, methods, numbers, operators, ranking, sequences, tables
 from pregel.compiler.builder import NOTHING, Value, record
 from pregel.compiler.comparing import FALSE, TRUE
 from pregel.compiler.refusal import UnsupportedError
@@ -20,6 +21,7 @@ OPERATORS |= {ast.LShift: "<<", ast.RShift: ">>", ast.BitAnd: "&", ast.BitOr: "|
 _COMPARISONS = {ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="}
 _UNARY = {ast.USub: "-", ast.UAdd: "+", ast.Invert: "~"}
 _USE_EVERY_ITEM = (sorted, set, frozenset, sum, min, max)  # a list made only for one of these need not be built
+_JOINERS = ("union", "difference")  # methods to which several arguments are the same as one with all their items
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 
@@ -181,9 +183,12 @@ class Expressions:
         for given in node.args:
             if isinstance(given, ast.Starred):
                 spread = self.value(given.value)
-                if not isinstance(spread.type, Record):
-                    raise UnsupportedError("`*` spreads something whose length varies", "pass the list itself")
-                arguments += spread.fields()
+                if isinstance(spread.type, Record):
+                    arguments += spread.fields()
+                elif isinstance(function, Function) and (function.name in _JOINERS or original is itertools.chain):
+                    arguments.append(iterators.flatten(self.b, spread, in_order=original is itertools.chain))
+                else:
+                    raise UnsupportedError("`*` spreads something whose length varies", "loop over it, or index it")
             elif isinstance(given, ast.ListComp) and len(node.args) == 1 and original in _USE_EVERY_ITEM:
                 with self.at(given):
                     arguments.append(self._generate(given))

@@ -78,9 +78,10 @@ def filter_(b: Builder, function: Operand, source: Operand, /) -> Stream:
     return Stream(each, unordered=items.unordered)
 
 
-def flatten(b: Builder, source: Operand, /) -> Stream:
-    items = ordered(b, source)
-    return Stream(lambda body: items.each(lambda inner: ordered(b, inner).each(body)))
+def flatten(b: Builder, source: Operand, /, in_order: bool = True) -> Stream:
+    opened = ordered if in_order else sequences.stream
+    items = opened(b, source)
+    return Stream(lambda body: items.each(lambda inner: opened(b, inner).each(body)), unordered=not in_order)
 
 
 def combinations(b: Builder, iterable: Operand, r: Operand) -> Stream:

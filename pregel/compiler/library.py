@@ -116,6 +116,13 @@ def _attribute_name(name: Operand) -> str:
     return str(as_value(name).known)
 
 
+def _getattr(b: Builder, holder: Operand, name: Operand, default: Operand | None = None, /) -> Operand:
+    owner, known = as_static(holder), _attribute_name(name)
+    if default is None:
+        return owner.attribute(known)
+    return b.choose(owner.has(known), lambda: as_value(owner.attribute(known)), lambda: as_value(default))
+
+
 def _with(function: Callable[..., Operand], *first: Any) -> Callable[[Builder], Callable[..., Operand]]:
     """Fix the arguments that follow the builder."""
     return lambda b: partial(function, b, *first)
@@ -144,6 +151,7 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     dict.fromkeys: _with(tables.from_keys),
     isinstance: _with(_isinstance),
     hasattr: _with(lambda b, holder, name, /: as_static(holder).has(_attribute_name(name))),
+    getattr: _with(_getattr),
     range: _with(iterators.range_),
     enumerate: _with(iterators.enumerate_),
     zip: _with(iterators.zip_),
@@ -180,7 +188,9 @@ _FUNCTIONS: dict[Any, Callable[..., Any]] = {
 
 ADVICE: dict[Any, str] = {
     print: "use --trace ID, or mode='interpreted' while you debug",
-    hash: "draw a number from self.random",
+    hash: "mix the numbers with arithmetic, as in (h * 31 + x) % 1_000_000_007",
+    itertools.count: "use a while loop, or a range that is long enough",
+    heapq.heappush: "append to the list, and take the best with min() or heapq.nsmallest",
     str: "keep the value as it is, and format it after the run",
     math.hypot: "use math.sqrt(x * x + y * y)",
     math.dist: "use math.sqrt of the sum of squares",

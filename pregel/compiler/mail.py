@@ -39,6 +39,8 @@ def row_width(type: Type) -> int:
 
 
 class Mail:
+    engine_adds_floats = True
+
     def __init__(self, b: Builder, world: Surroundings, anatomy: Anatomy) -> None:
         self.b, self.world, self.anatomy = b, world, anatomy
         self.channels: list[str] = []
@@ -77,10 +79,15 @@ class Mail:
 
     def arrivals(self) -> Stream:
         b, type = self.b, self.message_type
-        rows, body = b.given("mail_rows", "halves"), b.given("mail_body", "words")
-        return sequences.indexed(
-            b, "mail_count", lambda k: b.load(type, body, b.let(f"{rows}[mail_first + {k}] * {row_width(type)}"))
-        )
+
+        def read(k: str) -> Value:
+            row = b.let(f"{b.given('mail_rows', 'halves')}[mail_first + {k}] * {row_width(type)}")
+            return b.load(type, b.given("mail_body", "words"), row)
+
+        arrived = sequences.indexed(b, "mail_count", read)
+        if type == FLOAT and self.engine_adds_floats:
+            arrived.added_up = lambda: b.scalar(FLOAT, f"{b.given('mail_sums', 'reals')}[mail_next - 1]")
+        return arrived
 
     def inbox(self) -> Value:
         """The `messages` of the vertex. They are read where they arrived, unless the vertex needs its own copy."""
@@ -107,6 +114,8 @@ class Mail:
     def _fold(self, arrived: Stream, combiner: Any) -> Value:
         b, read = self.b, arrived.at
         assert read
+        if combiner is sum and arrived.added_up:
+            return arrived.added_up()
 
         def combine(so_far: Value, message: Value) -> Value:
             if combiner is sum:

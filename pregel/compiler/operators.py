@@ -7,7 +7,7 @@ from typing import Any
 
 from pregel.compiler import numbers, sequences, tables
 from pregel.compiler.builder import NOTHING, Builder, Value, literal
-from pregel.compiler.comparing import both
+from pregel.compiler.comparing import both, compare
 from pregel.compiler.refusal import UnsupportedError
 from pregel.compiler.statics import Operand, Stream, as_value, set_order
 from pregel.compiler.types import DICTS, INT, SETS, members
@@ -27,6 +27,8 @@ def binary(b: Builder, operator: str, left: Value, right: Value) -> Value:
             return tables.combine(b, operator, x, y)
         if x.is_a("dict") and y.is_a("dict") and operator == "|":
             return tables.put_all(b, tables.put_all(b, tables.new(b, "dict"), x), y)
+        if x.is_a("Counter") and y.is_a("Counter") and operator == "+":
+            return _add_counters(b, x, y)
         if sequences.is_sequence(x) and sequences.is_sequence(y) and operator == "+":
             if sequences.kind_of(x) != sequences.kind_of(y):
                 raise UnsupportedError("a list is added to a tuple", "convert one with list(...) or tuple(...)")
@@ -36,6 +38,19 @@ def binary(b: Builder, operator: str, left: Value, right: Value) -> Value:
         return numbers.arithmetic(b, operator, x, y)
 
     return both(b, left, right, apply)
+
+
+def _add_counters(b: Builder, left: Value, right: Value) -> Value:
+    """Only positive counts are kept."""
+    sums = count_all(b, tables.put_all(b, tables.new(b, "Counter", "sums"), left), right)
+    kept = tables.new(b, "Counter")
+
+    def keep(pair: Value) -> None:
+        with b.under(f"if {compare(b, '>', pair.fields()[1], literal(0)).word}:"):
+            tables.put(b, kept, *pair.fields())
+
+    tables.pairs(b, sums).each(keep)
+    return kept
 
 
 def fold(operator: str, left: Any, right: Any) -> Any:
@@ -155,7 +170,9 @@ def reduce(b: Builder, items: Stream, fold: Callable[[Value, Value], Value], sta
 
 def total(b: Builder, source: Operand, /, start: Operand | None = None) -> Value:
     """`sum`, which adds from left to right."""
-    items = sequences.stream(b, source)
+    items, first = sequences.stream(b, source), as_value(start) if start else literal(0)
+    if (added_up := items.added_up) and first.known == 0:
+        return b.merge([(str(items.length), lambda: binary(b, "+", first, added_up())), ("", lambda: first)])
 
     def add(so_far: Value, value: Value) -> Value:
         result = binary(b, "+", so_far, value)
@@ -163,4 +180,4 @@ def total(b: Builder, source: Operand, /, start: Operand | None = None) -> Value
             raise set_order()
         return result
 
-    return reduce(b, items, add, as_value(start) if start else literal(0))
+    return reduce(b, items, add, first)

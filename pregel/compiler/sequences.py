@@ -1,6 +1,7 @@
 """Lists and tuples, and loops over any container. All are read through `length` and `item`, so views work too."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from pregel.compiler.builder import NOTHING, UNKNOWN, Builder, Value, literal, record
 from pregel.compiler.numbers import integer
@@ -197,8 +198,11 @@ def stream(b: Builder, operand: Operand) -> Stream:
         raise UnsupportedError(
             f"a loop over a {value.type} is not compiled", "loop over a list, tuple, set, dict or range"
         )
-    if isinstance(value.type, Record) or value.container.cell.view:
+    if isinstance(value.type, Record):
         return indexed(b, length(b, value).word, lambda index: item(b, value, index))
+    if name := value.container.cell.view:
+        whole: Stream = b.views[name]
+        return replace(indexed(b, length(b, value).word, lambda index: item(b, value, index)), added_up=whole.added_up)
     container = value.container
     if not container.cell.mutated:
         data = address(b, value, "0")

@@ -65,6 +65,8 @@ class Stream(Static):
     """With `length`: the item at an index, where that is cheap."""
     unordered: bool = False
     """Whether the items come from a set, whose order in Python a kernel cannot know."""
+    added_up: Callable[[], Value] | None = None
+    """The sum of the items from left to right, if there are any, where the engine can supply it."""
     name = "an iterator"
 
 

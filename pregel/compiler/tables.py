@@ -1,6 +1,7 @@
 """Sets and dicts. Keys are compared word by word, so only types whose equal values have equal words may be keys."""
 
 from collections.abc import Callable
+from typing import Any
 
 from pregel.compiler import sequences
 from pregel.compiler.builder import NOTHING, Builder, Value, literal, record
@@ -76,6 +77,8 @@ def entry(b: Builder, table: Value, key: Value, first_value: Callable[[], Value]
     key = b.presumably_not_none(key)
     b.inference.hold(table.container, key.type)
     words = _key_words(b, table.container, key)
+    if table.container.cell.item == ID and (first_value is None or _starts_as_zeros(b, table)):
+        return _call(b, "claim", table, words)
     found = _call(b, "find", table, words)
     with b.under(f"if not {found}:"):
         value = first_value() if first_value else None
@@ -83,6 +86,20 @@ def entry(b: Builder, table: Value, key: Value, first_value: Callable[[], Value]
         if value:
             set_value(b, table, found, value)
     return found
+
+
+def _starts_as_zeros(b: Builder, table: Value) -> bool:
+    """Whether the table's default value is a number whose words are all zero."""
+    container, factory = table.container, _factory(table)
+    if factory not in (int, float, bool):
+        return False
+    zero = literal(factory())
+    b.inference.hold(container, container.cell.item, zero.type)
+    return container.cell.value == zero.type
+
+
+def _factory(table: Value) -> Any:
+    return int if table.is_a("Counter") else FACTORIES.get(table.container.kind)
 
 
 def value_at(b: Builder, table: Value, entry: str) -> Value:
@@ -114,7 +131,7 @@ def get(b: Builder, table: Value, key: Value, missing: Callable[[], Value], remo
 
 def default_of(b: Builder, table: Value) -> Callable[[], Value] | None:
     """What a Counter or a defaultdict has for a key that it lacks."""
-    factory = int if table.is_a("Counter") else FACTORIES.get(table.container.kind)
+    factory = _factory(table)
     if factory is list:
         return lambda: sequences.new(b, "list", tag="default")
     if factory is set:

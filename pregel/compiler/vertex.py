@@ -1,6 +1,7 @@
 """`self`: the vertex's state, its class's parameters and methods, and the calls that `Vertex` provides."""
 
 import ast
+import difflib
 import inspect
 from functools import partial
 from types import FunctionType
@@ -46,7 +47,9 @@ class Self(Static):
         if owner in Vertex.__mro__:
             return self._provided(name)
         if found is _MISSING:
-            raise UnsupportedError(f"self.{name} is never given a value", f"add `{name} = ...` to the class")
+            meant = difflib.get_close_matches(name, [*dir(self.anatomy.cls), *self.state_names], 1, 0.85)
+            advice = f"write self.{meant[0]}" if meant else f"add `{name} = ...` to the class"
+            raise UnsupportedError(f"self.{name} is never given a value", advice)
         if isinstance(found, classmethod) and isinstance(found.__func__, FunctionType):
             return UserFunction.of(self.world, found.__func__, _Class(self))
         return self.world.member(found, self, f"self.{name}")
@@ -132,9 +135,8 @@ class Self(Static):
             case "__class__":
                 return _Class(self)
             case "add_edge" | "remove_edge" | "add_vertex" | "remove":
-                raise UnsupportedError(
-                    f"self.{name}() changes the graph", "mark edges or vertices as dead in the state"
-                )
+                advice = "keep new edges in a list" if "add" in name else "mark edges or vertices as dead"
+                raise UnsupportedError(f"self.{name}() changes the graph", f"{advice} in the state")
         raise UnsupportedError(f"self.{name} is not compiled", "leave it out")
 
     def _send(self, target: Value, message: Value) -> Value:

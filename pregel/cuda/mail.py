@@ -31,6 +31,8 @@ FIXED_SIZE = "keep to numbers, ids, strings and tuples of them, or use device cp
 
 
 class DeviceMail(Mail):
+    engine_adds_floats = False
+
     def __init__(self, b: Builder, world: Surroundings, anatomy: Anatomy) -> None:
         super().__init__(b, world, anatomy)
         self.tally_size = TALLY_START

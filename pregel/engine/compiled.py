@@ -14,6 +14,7 @@ from pregel.compiler.encoding import DoesNotFitError, address
 from pregel.compiler.kernel import COUNTERS
 from pregel.compiler.mail import MESSAGE, NO_SUCH_VERTEX
 from pregel.compiler.types import Scalar, Type
+from pregel.engine.adder import Adder
 from pregel.engine.batch import IN, NO_MAIL, OUT, Batch, Plan, Receivers
 from pregel.engine.machine import Machine, reserve
 from pregel.engine.planner import Planner, worth_pulling
@@ -45,6 +46,8 @@ class CompiledRunner(Runner):
         started = time.perf_counter()
         self.machine = machine = Machine(self.kernel, partition.ids, owned)
         self.planner = Planner(owned, len(partition.ids))
+        slots = self.kernel.slots
+        self._adder = Adder(len(owned), may_reorder="mail_rows" not in slots) if "mail_sums" in slots else None
         self.compile_seconds = time.perf_counter() - started
 
         self.receive_broadcasts(*(kind for kind, side in ((OUT, "out"), (IN, "in")) if f"broadcast {side}" in needs))
@@ -79,12 +82,15 @@ class CompiledRunner(Runner):
             except DoesNotFitError:
                 raise MisfitError(key, self.job.request.dumps(value)) from None
 
+    def _set_totals(self) -> None:
+        self._set_inputs({f"aggregator {name}": total for name, total in self.aggregation.totals.items()})
+
     def make_plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range) -> Plan:
         return self.planner.plan(routes, receivers, vertices, self._dense)
 
     def compute(self, superstep: int, mail: Mail, deliveries: int) -> Iterator[Sent]:
         machine, room = self.machine, self.batch_bytes // 8
-        self._set_inputs({f"aggregator {name}": total for name, total in self.aggregation.totals.items()})
+        self._set_totals()
         self._dense = worth_pulling(deliveries, self._edges)
         machine.point(awake=self._awake[0], next_awake=self._awake[1])
         self._awake.reverse()
@@ -112,7 +118,7 @@ class CompiledRunner(Runner):
         machine.set(mail_next=0, mail_receivers=len(plan.vertices), stop=vertices.stop)
         if batches:
             body = np.concatenate([batch.body for batch in batches])
-            machine.point(mail_body=body)
+            machine.point(mail_body=body, mail_sums=self._adder.add_up(plan, body) if self._adder else None)
             if "arrive" in self.kernel.entries:
                 self._mail_heap = np.concatenate([batch.heap for batch in batches])
                 machine.set(mail_heap=address(self._mail_heap), mail_size=len(body))
@@ -160,6 +166,7 @@ class CompiledRunner(Runner):
         )
 
     def import_state(self, saved: SavedState) -> None:
+        self._set_totals()  # if the kernel must widen for them, the state that was made from them widens too
         with self._importing():
             self.machine.set_state(self._starts, saved.columns, missing=ABSENT)
         self._awake[0][: len(saved.awake)] = saved.awake
@@ -179,7 +186,9 @@ class CompiledRunner(Runner):
         except DoesNotFitError:
             if NONE_IS_SENT in (check.cause for check in self.kernel.checks):
                 raise MisfitError(NONE_IS_SENT, self.job.request.dumps(None)) from None
-            raise CompileError(f"the checkpoint holds values that {self.kernel.program} cannot hold compiled") from None
+            raise CompileError(
+                f"the checkpoint holds values that {self.kernel.program} cannot hold compiled; resume in mode auto"
+            ) from None
 
     def columns(self) -> Mapping[str, Column]:
         return {**self._unused_attributes(), **self.machine.columns(only=self.job.outputs)}

@@ -13,7 +13,8 @@ from typing import Any, TypeAlias, TypeVar
 F = TypeVar("F")
 Words: TypeAlias = list[int]
 Halves: TypeAlias = list[int]
-"""Arrays of int64 and of uint32."""
+Reals: TypeAlias = list[float]
+"""Arrays of int64, uint32 and float64."""
 
 frame: Words = []
 """The array that Python passed in: arguments, results and anything that must last from one call to the next."""
@@ -29,6 +30,8 @@ bits: Any = None
 real: Any = None
 address_of: Any = None
 """The address in `mem` of an array of words."""
+pick: Any = None
+"""`pick(test, yes, no)` chooses between two integers without a branch, for tests that the processor cannot predict."""
 unsigned_shift: Any = None
 leading_zeros: Any = None
 add_overflows: Any = None

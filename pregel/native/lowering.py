@@ -10,7 +10,7 @@ from itertools import count
 from typing import NamedTuple
 
 _INT, _FLOAT = "i64", "double"
-_ANNOTATIONS = {"int": _INT, "bool": _INT, "float": _FLOAT, "Words": "*i64", "Halves": "*i32"}
+_ANNOTATIONS = {"int": _INT, "bool": _INT, "float": _FLOAT, "Words": "*i64", "Halves": "*i32", "Reals": "*double"}
 _VIEWS = {"words": "*i64", "halves": "*i32", "reals": "*double"}
 _OPERATORS = {
     _INT: {"Add": "add", "Sub": "sub", "Mult": "mul", "FloorDiv": "sdiv", "Mod": "srem", "LShift": "shl"}
@@ -245,6 +245,9 @@ class _Function:
             return self.emit(_INT, f"zext {self.emit('i1', f'extractvalue {pair}, 1')} to i64")
         if name in ("min", "max"):
             return self.external(_INT, f"llvm.s{name}.i64", arguments)
+        if name == "pick":
+            test = self.emit("i1", f"icmp ne {first}, 0")
+            return self.emit(_INT, f"select {test}, {arguments[1]}, {arguments[2]}, !unpredictable !{{}}")
         if name == "leading_zeros":
             return self.external(_INT, "llvm.ctlz.i64", [first, _Operand("i1", "false")])
         if name == "address_of":

@@ -19,6 +19,7 @@ from pregel.native.language import (
     libm,
     mem,
     multiply_overflows,
+    pick,
     rare,
     unsigned_shift,
 )
@@ -230,9 +231,10 @@ def find_vertex(table: int, width: int, vertex: int) -> int:
         frame[KEY] = vertex
         return find(table, width, 1)
     index: Halves = halves(mem[table + INDEX])
-    number = index[vertex]
-    entry = row(table, number, width)
-    return entry if number < mem[table + COUNT] and mem[entry] == vertex else 0
+    in_use = index[vertex] < mem[table + COUNT]
+    entry: int = pick(in_use, row(table, index[vertex], width), table)
+    entry = pick(in_use & (mem[entry] == vertex), entry, 0)
+    return entry
 
 
 def insert_vertex(table: int, width: int, vertex: int) -> int:
@@ -243,6 +245,25 @@ def insert_vertex(table: int, width: int, vertex: int) -> int:
     index[vertex] = mem[table + COUNT]
     entry = append(table, width)
     mem[entry] = vertex
+    return entry
+
+
+def claim_vertex(table: int, width: int, vertex: int) -> int:
+    """The entry for a vertex, which is added with a value of all zeros if it is not there."""
+    count = mem[table + COUNT]
+    if mem[table + MASK] != DENSE or count == mem[table + CAPACITY]:
+        entry: int = find_vertex(table, width, vertex)
+        known = entry != 0
+        entry = entry if known else insert_vertex(table, width, vertex)
+    else:
+        index: Halves = halves(mem[table + INDEX])
+        number: int = index[vertex]
+        known = (number < count) & (mem[row(table, min(number, mem[table + CAPACITY] - 1), width)] == vertex)
+        number = pick(known, number, count)
+        entry = row(table, number, width)
+        index[vertex], mem[entry], mem[table + COUNT] = number, vertex, count + 1 - known
+    for word in range(1, width):
+        mem[entry + word] &= -known
     return entry
 
 

@@ -72,6 +72,10 @@ def busy(self):
 PRELUDE = "d, n, ws = self.out_degree, self.neighbors, [edge.weight for edge in self.edges]\nk = d - 2\n"
 
 EXPRESSIONS = """
+(getattr(self, "scale"), getattr(self, "nothing", 4), getattr(self, "busy", None))
+(sorted(set().union(*[{x, self.id} for x in n])), sorted(set(n).difference(*[[x] for x in n[1:]])))
+list(itertools.chain(*[[w, k] for w in ws]))
+list((Counter(n) + Counter({self.id: k, max(n, default=self.id): -1})).items())
 (k + 1, k - 0.5, k * -3, k / 4, 7 / 2, -k, +k, ~k, abs(k), abs(k * 1.5), k * 0.0, -0.0 + 0)
 (k // 2, k % 3, -7 // (d + 1), -7 % (d + 1), 7 % -(d + 1), k // -2, divmod(k, 3), divmod(k * 1.5, -0.4))
 (k * 1.5 // 0.4, k * 1.5 % -0.4, 5.5 % (d + 1), 0.0 % -2, k % math.inf)
