@@ -122,7 +122,7 @@ def friends_of_friends(
     if max_degree is not None and max_degree < 1:
         raise pregel.InputError(f"max_degree must be 1 or more, not {max_degree}")
     if isinstance(only, str | os.PathLike):
-        only = datasets.read_ids(only)
+        only = datasets.read_ids(only, pregel.Graph(graph).options.encoding)
     params = {"per_vertex": per_vertex, "only": None if only is None else frozenset(only), "max_degree": max_degree}
     graph, _ = ignore_direction_unless_asked(graph, directed)
     columns = report(candidate="value", score="scores", nested=True)

@@ -189,7 +189,7 @@ def spread_seeds(
     graph: pregel.Graph, seeds: Mapping[pregel.Id, Any] | str | os.PathLike[str], directed: bool, **options: Any
 ) -> pregel.Result:
     """Each vertex's `label` and its `confidence`; `None` where no seed reaches."""
-    known = datasets.read_labels(seeds) if isinstance(seeds, str | os.PathLike) else dict(seeds)
+    known = datasets.read_labels(seeds, graph.options.encoding) if isinstance(seeds, str | os.PathLike) else dict(seeds)
     known = {id: label for id, label in known.items() if label is not None and label == label}
     if not known:
         raise pregel.InputError("the seeds give no vertex a label")

@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+from pregel.cli.usercode import parse_params
+
 PREGEL = [sys.executable, "-m", "pregel"]
 EXAMPLES = Path(__file__).parent.parent / "examples"
 DEGREE = """
@@ -148,3 +150,7 @@ def test_a_small_job_loads_no_compiler(command):
     script = "import sys, pregel\npregel.algorithms.components('g.txt', workers=0)\n"
     script += "pregel.algorithms.pagerank('g.txt', workers=0)\nprint({'numba', 'llvmlite'} & set(sys.modules))"
     assert command("-c", script, program=[sys.executable]).stdout == "set()\n"
+
+
+def test_a_parameter_typed_as_false_is_false():
+    assert parse_params(["a=false", "b=TRUE", "c=false"], as_text=["c"]) == {"a": False, "b": True, "c": "false"}

@@ -75,8 +75,8 @@ class Checkpoint:
             joined[name] = concatenate(
                 [columns[name] if name in columns else filled(ABSENT, n) for n, columns in pieces]
             )
-        runner.import_state(SavedState(joined, np.concatenate(awake), more))
         runner.aggregation.totals |= loads(base64.b64decode(self.manifest["aggregated"]))
+        runner.import_state(SavedState(joined, np.concatenate(awake), more))
         return Position(
             self.manifest["superstep"], _SavedMail(self, runner), self.manifest["in_flight"], self.manifest["awake"]
         )

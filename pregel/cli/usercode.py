@@ -9,6 +9,8 @@ from typing import Any
 
 from pregel.errors import InputError, program_error
 
+_WORDS = {"true": "True", "false": "False"}
+
 
 def load_class(reference: str, *bases: type) -> Any:
     """Import `FILE.py:Class`. The class may be left out where the file defines only one subclass of `bases`."""
@@ -49,7 +51,7 @@ def parse_params(pairs: Iterable[str], as_text: Iterable[str] = ()) -> dict[str,
         if not equals:
             raise InputError(f"--param takes name=value, not {pair!r}")
         try:
-            params[name] = text if name in as_text else ast.literal_eval(text)
+            params[name] = text if name in as_text else ast.literal_eval(_WORDS.get(text.lower(), text))
         except (ValueError, SyntaxError):
             params[name] = text
     return params

@@ -254,4 +254,8 @@ class InterpretedRunner(Runner):
 
     def _columns(self, starts: Mapping[str, Any], absent: Any) -> dict[str, NDArray[Any]]:
         names = dict.fromkeys(name for vertex in self.vertices for name in vars(vertex))
-        return {name: objects([vars(v).get(name, starts.get(name, absent)) for v in self.vertices]) for name in names}
+        return {
+            name: objects([vars(v).get(name, starts.get(name, absent)) for v in self.vertices])
+            for name in names
+            if name not in self.interpreter.steered
+        }

@@ -67,10 +67,14 @@ class Anatomy:
             return
         if cls.compute is Vertex.compute:
             raise ProgramError(f"{name} has no compute(self, messages) method")
+        if inspect.isgeneratorfunction(cls.compute) or inspect.iscoroutinefunction(cls.compute):
+            raise ProgramError(f"{name}.compute would never run, since it has yield or async; send with self.send")
         if cls.on_missing not in ("error", "create", "drop"):
             raise ProgramError(f'{name}.on_missing must be "error", "create" or "drop", not {cls.on_missing!r}')
         if cls.combiner is not None and not callable(cls.combiner):
             raise ProgramError(f"{name}.combiner must be sum, min, max or a function of two messages")
+        if isinstance(cls.combiner, FunctionType) and cls.combiner.__code__.co_varnames[:1] == ("self",):
+            raise ProgramError(f"{name}.combiner takes two messages and no self: def combiner(a, b)")
         self.assigned = [name for name in self.assigned if not isinstance(getattr(cls, name, None), property)]
 
     @property

@@ -110,6 +110,9 @@ class Interpreter:
             if not is_shareable(start) and (name not in params or name in (*anatomy.assigned, "value"))
         }
         self._cls = specialise(anatomy.cls, {**params, **copied, "_pregel": self})
+        self._copied_to_read = copied.keys() - anatomy.assigned
+        self.steered: set[str] = set()
+        """Mutable class attributes that the master has set, whose value a vertex's own copy must not hide."""
         self._has_init = self._cls.__init__ is not object.__init__
 
     def __reduce__(self) -> NoReturn:
@@ -126,10 +129,13 @@ class Interpreter:
 
     def set_params(self, params: Mapping[str, Any]) -> None:
         assign(self._cls, params)
+        self.steered |= params.keys() & self._copied_to_read
 
     def compute(self, vertex: Vertex, payloads: list[Any], first: bool = False, pickled: bool = True) -> bool:
         """Run one vertex, and return whether it voted to halt. `pickled=False` promises that no payload is."""
         self.halted, self._random = False, None
+        if self.steered:
+            vertex.__dict__ = {name: value for name, value in vars(vertex).items() if name not in self.steered}
         try:
             if pickled:
                 payloads = self.messages(payloads)

@@ -4,9 +4,28 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import Any
 
+import cloudpickle
+import numpy as np
+
 from pregel.errors import InputError, PregelError, program_error
 from pregel.model.aggregators import Aggregation
 from pregel.model.anatomy import Anatomy, assign, specialise
+
+
+class _Watched:
+    """A parameter that the hook may change in place. It is compared only after a call that looked at it."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+        self._before: bytes | None = None
+
+    def __get__(self, instance: object, cls: type) -> Any:
+        self._before = self._before or cloudpickle.dumps(self.value)
+        return self.value
+
+    def has_changed(self) -> bool:
+        before, self._before = self._before, None
+        return before is not None and before != cloudpickle.dumps(self.value)
 
 
 class Master:
@@ -20,6 +39,12 @@ class Master:
         self._aggregation = Aggregation(anatomy.cls.aggregators)
         self._changes: dict[str, Any] = {}
         self._halted = False
+        self._watch({**anatomy.defaults, **params})
+
+    def _watch(self, params: Mapping[str, Any]) -> None:
+        for name, value in params.items():
+            if isinstance(value, list | dict | set | np.ndarray) and name not in self._anatomy.assigned:
+                setattr(self._cls, name, _Watched(value))
 
     def aggregated(self, name: str) -> Any:
         """What the aggregator made of the previous superstep's values."""
@@ -51,4 +76,7 @@ def consult(master: Master, superstep: int, totals: dict[str, Any]) -> tuple[boo
     for name, value in list(vars(master._cls).items()):  # `cls.phase = ...` is another way to say master.set
         if (name not in before or before[name] is not value) and name not in master._changes:
             master._changes[name] = value
+        elif isinstance(value, _Watched) and value.has_changed():
+            master._changes[name] = value.value
+    master._watch(master._changes)
     return master._halted, deepcopy(master._changes)

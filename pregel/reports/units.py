@@ -25,6 +25,8 @@ def amount(value: float) -> str:
 
 def speed(gain: float) -> str:
     ratio = max(gain, 1 / gain)
+    if ratio < 1.05:
+        return "about as fast"
     return f"{ratio:,.{int(ratio < 10)}f} times as {'fast' if gain >= 1 else 'slow'}"
 
 

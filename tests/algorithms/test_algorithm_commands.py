@@ -75,3 +75,13 @@ def test_errors(tmp_path, arguments, edges, words):
     done = command(tmp_path, arguments, edges)
     assert (done.returncode, done.stdout, len(done.stderr.splitlines())) == (1, "", 1)
     assert words in done.stderr
+
+
+@pytest.mark.parametrize("arguments", ["label-propagation --seeds", "friends-of-friends --only"])
+def test_the_encoding_holds_for_lists_of_vertices_too(tmp_path, arguments):
+    (tmp_path / "edges.txt").write_text("Zo\xeb b\nb c\n", "cp1252")
+    (tmp_path / "listed.txt").write_text("Zo\xeb\tred\n", "cp1252")
+    name, option = arguments.split()
+    line = [sys.executable, "-m", "pregel", name, "edges.txt", option, "listed.txt", "--encoding", "cp1252"]
+    done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+    assert "Zo\xeb\t" in done.stdout, done.stderr

@@ -251,3 +251,20 @@ def test_the_command_resumes_after_the_whole_job_was_killed(tmp_path):
     resumed = command("--workers", "3", "--checkpoint", "saved", "--resume", "--stats", "stats.json")
     assert len(json.loads((tmp_path / "stats.json").read_text())["steps"]) < 10
     assert resumed.stdout == command("--workers", "0").stdout != b""
+
+
+@pytest.mark.filterwarnings("ignore::pregel.PregelWarning")
+def test_state_whose_type_came_from_an_aggregator_resumes_compiled(tmp_path):
+    class Degrees(pregel.Vertex):
+        aggregators = {"seen": pregel.Aggregator(lambda seen, degree: seen | {degree: True}, {})}
+
+        def compute(self, messages):
+            self.value = sorted(self.aggregated("seen"))
+            self.aggregate("seen", self.out_degree)
+            if self.superstep == 3:
+                self.vote_to_halt()
+
+    options = {"mode": "compiled", "checkpoint": tmp_path, "workers": 0}
+    pregel.run(Degrees, [(1, 2)], max_supersteps=2, **options)
+    result = pregel.run(Degrees, [(1, 2)], resume=True, **options)
+    assert (result.stats["resumed_from"], result.values) == (2, {1: [0, 1], 2: [0, 1]})

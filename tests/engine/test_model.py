@@ -346,3 +346,41 @@ def test_results_go_to_other_libraries(run):
     assert "<td>&lt;b&gt;</td>" in result._repr_html_()
     with pytest.raises(pregel.InputError, match="no column 'rank'; it has value"):
         result.column("rank")
+
+
+@pytest.mark.parametrize("options", [{"mode": "interpreted"}, {"mode": "compiled"}, {"engine": "mapreduce"}])
+@pytest.mark.parametrize("in_place", [False, True])
+def test_vertices_see_a_list_that_the_master_changes_after_they_have_read_it(run, options, in_place):
+    class Centres(pregel.Vertex):
+        centres = []
+        value = 0
+
+        def compute(self, messages):
+            self.value += self.id in self.centres
+
+        @classmethod
+        def before_superstep(cls, master):
+            if master.superstep == 3:
+                master.halt()
+            elif master.superstep and in_place:
+                cls.centres.append(master.superstep)
+            elif master.superstep:
+                master.set(centres=[*cls.centres, master.superstep])
+
+    result = run(Centres, **options)
+    assert (result.values, list(result.names)) == ({1: 2, 2: 1, 3: 0, 4: 0}, ["value"])
+
+
+def test_a_compute_that_yields_or_a_combiner_with_self_is_refused(run):
+    class Yields(pregel.Vertex):
+        def compute(self, messages):
+            yield 1, 2
+
+    class Combines(MaximumValue):
+        def combiner(self, a, b):
+            return a
+
+    with pytest.raises(pregel.ProgramError, match="yield"):
+        run(Yields)
+    with pytest.raises(pregel.ProgramError, match="no self"):
+        run(Combines)
