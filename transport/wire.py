@@ -56,6 +56,8 @@ def encode(value: Any) -> list[Any]:
     encoder.frames = []
     if len(frames[0]) < 1 << 20:  # a packer never shrinks its buffer
         _idle.append(encoder)
+    else:
+        del encoder.pack  # the two refer to each other, so the buffer would wait for the collector
     return frames
 
 

@@ -232,9 +232,9 @@ def find_vertex(table: int, width: int, vertex: int) -> int:
         return find(table, width, 1)
     index: Halves = halves(mem[table + INDEX])
     in_use = index[vertex] < mem[table + COUNT]
-    entry: int = pick(in_use, row(table, index[vertex], width), table)
-    entry = pick(in_use & (mem[entry] == vertex), entry, 0)
-    return entry
+    entry = pick(in_use, row(table, index[vertex], width), table)
+    found: int = pick(in_use & (mem[entry] == vertex), entry, 0)
+    return found
 
 
 def insert_vertex(table: int, width: int, vertex: int) -> int:
