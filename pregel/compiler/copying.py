@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable
 
+from pregel.compiler import sequences
 from pregel.compiler.builder import Builder, Value
 from pregel.compiler.refusal import UnsupportedError
 from pregel.compiler.sequences import entries, length, stream
@@ -75,17 +76,17 @@ def _copy(b: Builder, value: Value, to: Container, arena: str, inner: Inner, bor
     return handle
 
 
-def copy_into(b: Builder, value: Value, to: Type, arena: str = "HEAP", origin: str = "0") -> Value:
+def copy_into(b: Builder, value: Value, to: Type, arena: str = "", origin: str = "0") -> Value:
     """Copy a value, with handles that count from `origin`."""
 
     def container(held: Value, type: Container) -> Value:
-        return b.scalar(type, f"{_copy(b, held, type, arena, container, lambda handle: None)} - {origin}")
+        copy = _copy(b, held, type, arena or sequences.arena(b, type), container, lambda handle: None)
+        return b.scalar(type, f"{copy} - {origin}")
 
     return b.convert(value, to, container if any(containers(to)) else None)
 
 
 def deep_copy(b: Builder, value: Value) -> Value:
-    b.needs.add("heap")
     return copy_into(b, value, type_of_copy(b, value.type, (b.path, "copy")))
 
 

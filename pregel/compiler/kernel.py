@@ -208,8 +208,8 @@ def _loop(vertex: Self, body: Block) -> Block:
             b.emit("awake_next, computed, halted = awake_next + (sleepless == vertex), computed + 1, 0")
             for side in sorted(b.needs & {"in", "out"}):
                 b.emit(f"{side}_first = {side}_offsets[vertex]")
-            if "heap" in b.needs and not collects:
-                b.emit(f"frame[HEAP] = {b.given('heap_start')}")
+            if "scratch" in b.needs:
+                b.emit("frame[SCRATCH] = frame[SCRATCH_START]")
             if "dense" in b.needs:
                 b.emit("frame[DENSE_USED] = 0")
             if "random" in b.needs:

@@ -12,7 +12,7 @@ from pregel.compiler.refusal import UnsupportedError
 from pregel.compiler.statics import Stream, as_static, as_value
 from pregel.compiler.types import BOOL, FLOAT, ID, INT, NEVER, NONE, TEXT, Record, Type, containers, members
 from pregel.compiler.world import Surroundings
-from pregel.engine.batch import IN, OUT
+from pregel.engine.batch import IN, LOOK_AHEAD, OUT
 from pregel.model import aggregators
 from pregel.model.anatomy import Anatomy
 from pregel.model.vertex import Edge, InEdge
@@ -39,7 +39,7 @@ def row_width(type: Type) -> int:
 
 
 class Mail:
-    engine_adds_floats = True
+    on_cpu = True
 
     def __init__(self, b: Builder, world: Surroundings, anatomy: Anatomy) -> None:
         self.b, self.world, self.anatomy = b, world, anatomy
@@ -81,11 +81,13 @@ class Mail:
         b, type = self.b, self.message_type
 
         def read(k: str) -> Value:
-            row = b.let(f"{b.given('mail_rows', 'halves')}[mail_first + {k}] * {row_width(type)}")
-            return b.load(type, b.given("mail_body", "words"), row)
+            rows, body, width = b.given("mail_rows", "halves"), b.given("mail_body", "words"), row_width(type)
+            if self.on_cpu:
+                b.emit(f"prefetch({body}[{rows}[mail_first + {k} + {LOOK_AHEAD}] * {width}])")
+            return b.load(type, body, b.let(f"{rows}[mail_first + {k}] * {width}"))
 
         arrived = sequences.indexed(b, "mail_count", read)
-        if type == FLOAT and self.engine_adds_floats:
+        if type == FLOAT and self.on_cpu:
             arrived.added_up = lambda: b.scalar(FLOAT, f"{b.given('mail_sums', 'reals')}[mail_next - 1]")
         return arrived
 
@@ -94,7 +96,6 @@ class Mail:
         b, arrived = self.b, self.arrivals()
         private = any(c.is_table or c.cell.mutated or c.cell.kept for c in containers(self.message_type))
         if private:
-            b.needs.add("heap")
             read = arrived.at
             assert read
             arrived = sequences.indexed(b, "mail_count", lambda k: copying.copy_into(b, read(k), self.message_type))

@@ -113,8 +113,8 @@ def _write_sorter(b: Builder, name: str, keys: Type, width: int) -> None:
     b.functions.append(function := Block(f"@rare\ndef {name}(rows: int, descending: int):"))
     outer, b.prologue = b.prologue, {}
     with b.inside(body := Block()), b.under("if mem[rows + COUNT] > 1:"):
-        b.emit(f"size, top, run = mem[rows + COUNT] * {width}, frame[HEAP], {width}")
-        b.emit("origin, target = row(rows, 0, 0), allocate(HEAP, size)")
+        b.emit(f"size, top, run = mem[rows + COUNT] * {width}, frame[SCRATCH], {width}")
+        b.emit("origin, target = row(rows, 0, 0), allocate(SCRATCH, size)")
         with b.under("while run < size:"):
             b.emit("out = 0")
             with b.under("while out < size:"):
@@ -133,6 +133,6 @@ def _write_sorter(b: Builder, name: str, keys: Type, width: int) -> None:
             b.emit("origin, target, run = target, origin, 2 * run")
         with b.under("if origin != row(rows, 0, 0):"):
             b.emit("move(target, origin, size)")
-        b.emit("frame[HEAP] = top")
+        b.emit("frame[SCRATCH] = top")
     function.lines = [*(f"{variable} = {start}" for variable, start in b.prologue.items()), body]
     b.prologue = outer

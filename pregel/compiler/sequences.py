@@ -14,12 +14,17 @@ def is_sequence(value: Value) -> bool:
     return isinstance(value.type, Record) or value.is_a(*SEQUENCES)
 
 
+def arena(b: Builder, container: Container) -> str:
+    """Where a new container goes."""
+    b.needs.add("scratch")
+    return "HEAP" if container.cell.kept else "SCRATCH"
+
+
 def new(b: Builder, kind: str, capacity: str = "0", tag: str = "") -> Value:
     """An empty list or tuple. Its type is that of whatever any code adds to those made at this spot."""
     container = b.inference.container((b.path, tag), kind)
     b.inference.note(container, view=None)
-    b.needs.add("heap")
-    return b.scalar(container, f"new_container(HEAP, LIST_HEADER, {capacity}, {container.width})")
+    return b.scalar(container, f"new_container({arena(b, container)}, LIST_HEADER, {capacity}, {container.width})")
 
 
 def view(b: Builder, name: str, kind: str, item_type: Type) -> Value:

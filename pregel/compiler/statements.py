@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 
-from pregel.compiler import comparing, operators, sequences
+from pregel.compiler import comparing, operators, sequences, tables
 from pregel.compiler.builder import NOTHING, Value, literal
 from pregel.compiler.expressions import OPERATORS, Expressions
 from pregel.compiler.refusal import UnsupportedError
@@ -191,10 +191,15 @@ class Statements(Expressions):
         b = self.b
         if isinstance(target, ast.Subscript) and not isinstance(target.slice, ast.Slice):
             holder, key = self.value(target.value), self.value(target.slice)
-            plain = not any(isinstance(part, ast.Call | ast.Subscript | ast.Compare) for part in ast.walk(given))
-            if holder.is_a("Counter", *FACTORIES) and plain and operator == "+":
+            plain = not any(isinstance(part, ast.Call | ast.Subscript) for part in ast.walk(given))
+            if holder.is_a("Counter") and plain and operator == "+":
                 sequences.changing(b, holder)
                 operators.count_up(b, holder, key, self.value(given))
+            elif holder.is_a(*FACTORIES) and plain:  # the key is there by the time that the right side is worked out
+                sequences.changing(b, holder)
+                entry = tables.entry(b, holder, key, tables.default_of(b, holder))
+                new = operators.in_place(b, operator, tables.value_at(b, holder, entry), self.operand(given))
+                tables.set_value(b, holder, entry, new)
             else:
                 old = operators.get_item(b, holder, key)
                 operators.set_item(b, holder, key, operators.in_place(b, operator, old, self.operand(given)))

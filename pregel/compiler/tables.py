@@ -15,8 +15,7 @@ KEY_ERROR = "KeyError: the key is not there"
 
 def new(b: Builder, kind: str, tag: str = "") -> Value:
     container = b.inference.container((b.path, tag), kind)
-    b.needs.add("heap")
-    table = b.scalar(container, f"new_container(HEAP, TABLE_HEADER, 0, {container.width})")
+    table = b.scalar(container, f"new_container({sequences.arena(b, container)}, TABLE_HEADER, 0, {container.width})")
     if container.cell.item == ID and not container.cell.kept:
         b.needs.add("dense")
         b.emit(f"make_dense({table.word})")

@@ -31,7 +31,7 @@ FIXED_SIZE = "keep to numbers, ids, strings and tuples of them, or use device cp
 
 
 class DeviceMail(Mail):
-    engine_adds_floats = False
+    on_cpu = False
 
     def __init__(self, b: Builder, world: Surroundings, anatomy: Anatomy) -> None:
         super().__init__(b, world, anatomy)

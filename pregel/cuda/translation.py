@@ -21,7 +21,7 @@ from pregel.model.facts import Facts
 _MAX_ARRAYS = 64  # a kernel's parameters have 4 KB, and an array takes 56 bytes
 _MAX_TALLY = 6144  # words of shared memory in a block
 _ANNOTATIONS = {"words": "Words", "halves": "Halves", "reals": "Reals", "flags": "Flags"}
-_CONTAINER_CODE = re.compile(r"\b(mem\[|HEAP\b|(row|find|find_vertex|swap_rows)\()")
+_CONTAINER_CODE = re.compile(r"\b(mem\[|(HEAP|SCRATCH)\b|(row|find|find_vertex|swap_rows)\()")
 
 # Every thread of a block reaches every barrier: a trip only ends its own thread's loop. A lane writes its tally once,
 # in the round in which it retires, so one barrier a round is enough. Which vertices meet in which order is fixed.

@@ -14,6 +14,8 @@ OUT, IN = LOW, LOW - 1
 
 NO_WORDS: NDArray[np.int64] = np.empty(0, np.int64)
 OBJECT_ROW_BYTES = 96
+LOOK_AHEAD = 48
+"""A kernel asks early for the message so many rows further on in its plan, which must leave room for that."""
 
 
 class Batch(NamedTuple):

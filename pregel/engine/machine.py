@@ -62,12 +62,16 @@ class Machine:
         self._load()
         self.state: dict[str, Words] = {}
         self._collects = "collect" in kernel.entries
-        self._heap = self._new_heap() if "heap" in kernel.needs or self._collects else np.empty(0, np.int64)
+        self._heap = self._new_heap() if self._collects else np.empty(0, np.int64)
+        if "scratch" in kernel.needs:
+            scratch = self._held["scratch"] = reserve()
+            start = address(scratch)
+            self.frame[runtime.SCRATCH : runtime.SCRATCH_START + 1] = start, start + len(scratch), start
         self.frame[runtime.VERTICES] = len(ids)
         if "dense" in kernel.needs:
             self._held["dense"] = np.zeros(runtime.DENSE_INDEXES * len(ids), np.uint32)
             self.frame[runtime.DENSE_POOL] = pointer(self._held["dense"])
-        self.set(first=owned.start, owned=len(owned), num_vertices=len(ids), heap_start=address(self._heap))
+        self.set(first=owned.start, owned=len(owned), num_vertices=len(ids))
         for text, code in self.codec.codes.items():
             self.frame[kernel.slots.get(("text", text), -1)] = code
 

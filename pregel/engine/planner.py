@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pregel.compiler.encoding import pointer
-from pregel.engine.batch import IN, NO_MAIL, OUT, Plan, Receivers
+from pregel.engine.batch import IN, LOOK_AHEAD, NO_MAIL, OUT, Plan, Receivers
 from pregel.native import library
 from pregel.native import planning as slots
 
@@ -56,8 +56,8 @@ class Planner:
         return Plan(self._vertices[:count], self._offsets[: count + 1], self._rows[: self._offsets[count]])
 
     def _make_room(self, deliveries: int) -> None:
-        if deliveries >= len(self._rows):
-            self._rows = np.empty(deliveries + deliveries // 4 + 1, np.uint32)
+        if deliveries + LOOK_AHEAD >= len(self._rows):
+            self._rows = np.empty(deliveries + deliveries // 4 + LOOK_AHEAD + 1, np.uint32)
             self._frame[slots.ROWS] = pointer(self._rows)
 
 

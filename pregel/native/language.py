@@ -32,6 +32,8 @@ address_of: Any = None
 """The address in `mem` of an array of words."""
 pick: Any = None
 """`pick(test, yes, no)` chooses between two integers without a branch, for tests that the processor cannot predict."""
+prefetch: Any = None
+"""`prefetch(array[index])` starts to bring an element into the cache. The index may be out of range."""
 unsigned_shift: Any = None
 leading_zeros: Any = None
 add_overflows: Any = None

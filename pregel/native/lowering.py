@@ -139,6 +139,9 @@ class _Function:
                 self.give_back(self.emit(_INT, f"bitcast {value} to i64"), 0)
             case ast.Raise(ast.Call(args=[code])):
                 self.give_back(self.value(code), 1)
+            case ast.Expr(ast.Call(ast.Name("prefetch"), [element])):
+                self.declarations.add("declare void @llvm.prefetch.p0(ptr, i32, i32, i32)")
+                self.lines.append(f"call void @llvm.prefetch.p0({self.element(element)}, i32 0, i32 3, i32 1)")
             case ast.Expr(ast.Call() as call):
                 self.value(call)
             case _:

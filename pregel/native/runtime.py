@@ -25,12 +25,14 @@ from pregel.native.language import (
 )
 
 # The start of the frame. An arena is two slots: its next free address, and its end.
-HEAP = 0
-DENSE_POOL = 2  # the byte address of DENSE_INDEXES arrays, each with a uint32 for every vertex
-DENSE_USED = 3
-VERTICES = 4
-RANDOM = 5
-KEY = 6  # room for the key that is being looked up
+HEAP = 0  # for containers that the state may keep
+SCRATCH = 2  # for all others. Each vertex starts it afresh, so it stays in the cache
+SCRATCH_START = 4
+DENSE_POOL = 5  # the byte address of DENSE_INDEXES arrays, each with a uint32 for every vertex
+DENSE_USED = 6
+VERTICES = 7
+RANDOM = 8
+KEY = 9  # room for the key that is being looked up
 MAX_KEY_WORDS = 16
 FRAME_START = KEY + MAX_KEY_WORDS
 
@@ -57,6 +59,10 @@ def allocate(arena: int, size: int) -> int:
         raise Trip(OUT_OF_MEMORY)
     frame[arena] = address + size
     return address
+
+
+def arena_of(handle: int) -> int:
+    return SCRATCH if handle >= frame[SCRATCH_START] and handle < frame[SCRATCH + 1] else HEAP
 
 
 def new_container(arena: int, header: int, capacity: int, width: int) -> int:
@@ -86,7 +92,7 @@ def move(target: int, origin: int, size: int) -> None:
 @rare
 def grow(handle: int, width: int) -> None:
     capacity = max(2 * mem[handle + CAPACITY], 8)
-    data = allocate(HEAP, capacity * width)
+    data = allocate(arena_of(handle), capacity * width)
     move(data, row(handle, 0, width), mem[handle + COUNT] * width)
     mem[handle + CAPACITY] = capacity
     mem[handle + DATA] = data - handle
@@ -164,7 +170,7 @@ def build_index(table: int, width: int, key_words: int) -> None:
     size = 32
     while size < 3 * mem[table + COUNT]:
         size *= 2
-    index = allocate(HEAP, size)
+    index = allocate(arena_of(table), size)
     for slot in range(size):
         mem[index + slot] = 0
     mem[table + INDEX], mem[table + MASK] = index, size - 1
