@@ -111,6 +111,8 @@ class Builder(Code):
         self.frame_size = runtime.FRAME_START
         self.functions: list[Block] = []
         self.needs: set[str] = set()
+        self.widest_dense = 0
+        """The most words in an entry of any table that is indexed by vertex."""
         self.effects: list[Hashable] = []
         """An entry for each piece of code so far that changes something, or sends."""
         self.views: dict[str, Any] = {}

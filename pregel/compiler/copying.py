@@ -59,7 +59,7 @@ def _copy(b: Builder, value: Value, to: Container, arena: str, inner: Inner, bor
     b.emit(f"mem[{handle} + COUNT] = {size}")
     born(handle)
 
-    def copy_row(item: Value, entry: str | None = None) -> None:
+    def copy_row(item: Value, entry: str | None = None) -> Value:
         if not to.cell.item.kinds:
             b.emit(f"mem[{cursor}] = 0")
         b.store(b.convert(item, to.cell.item, inner), to.cell.item, "mem", cursor)
@@ -67,10 +67,10 @@ def _copy(b: Builder, value: Value, to: Container, arena: str, inner: Inner, bor
             held = b.load(origin.cell.value, "mem", f"{entry} + {origin.key_words}")
             b.store(b.convert(held, to.cell.value, inner), to.cell.value, "mem", f"{cursor} + {to.key_words}")
         b.emit(f"{cursor} += {to.width}")
+        return item
 
     if to.is_table:
-        addresses = entries(b, value, lambda entry: Value(origin, (entry,)))
-        addresses.each(lambda entry: copy_row(b.load(origin.cell.item, "mem", entry.word), entry.word))
+        entries(b, value, copy_row).each(lambda key: None)
     else:
         stream(b, value).each(copy_row)
     return handle

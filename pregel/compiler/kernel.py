@@ -39,6 +39,7 @@ class Kernel:
     frame_size: int
     checks: list[Check]
     needs: set[str]
+    widest_dense: int
     state: dict[str, Type]
     inputs: dict[str, Type]
     constants: dict[str, Any]
@@ -88,6 +89,7 @@ def describe_kernel(vertex: Self, source: str, entries: tuple[str, ...]) -> Kern
         b.frame_size,
         b.checks,
         b.needs,
+        b.widest_dense,
         vertex.state,
         world.inputs,
         world.constants,
@@ -210,11 +212,11 @@ def _loop(vertex: Self, body: Block) -> Block:
                 b.emit(f"{side}_first = {side}_offsets[vertex]")
             if "scratch" in b.needs:
                 b.emit("frame[SCRATCH] = frame[SCRATCH_START]")
-            if "dense" in b.needs:
-                b.emit("frame[DENSE_USED] = 0")
             if "random" in b.needs:
                 b.emit(f"frame[RANDOM] = mix({b.given('superstep_bits')} ^ {b.given('id_bits', 'words')}[vertex])")
             b.emit(body)
+            if b.widest_dense:
+                b.emit("release_dense()")
             b.emit(f"{next_awake}[still_awake] = vertex")
             b.emit("still_awake += 1 - halted")
         for name in (*COUNTERS, "room"):

@@ -225,7 +225,7 @@ def _keys(b: Builder, holder: Value, /) -> Stream:
 
 @_method(DICTS, "values")
 def _values(b: Builder, holder: Value, /) -> Stream:
-    return sequences.entries(b, holder, lambda entry: tables.value_at(b, holder, entry))
+    return sequences.entries(b, holder, lambda key, entry: tables.value_at(b, holder, entry))
 
 
 @_method(DICTS, "items")

@@ -7,7 +7,7 @@ from pregel.compiler.builder import NOTHING, UNKNOWN, Builder, Value, literal, r
 from pregel.compiler.numbers import integer
 from pregel.compiler.refusal import UnsupportedError
 from pregel.compiler.statics import Body, Operand, Stream, as_value, set_order
-from pregel.compiler.types import DICTS, INT, NONE, SEQUENCES, SETS, Container, Record, Type, members
+from pregel.compiler.types import DICTS, ID, INT, NONE, SEQUENCES, SETS, Container, Record, Type, members
 
 
 def is_sequence(value: Value) -> bool:
@@ -163,8 +163,8 @@ def indexed(b: Builder, count: str, at: Callable[[str], Value]) -> Stream:
     return Stream(each, count, at)
 
 
-def entries(b: Builder, table: Value, read: Callable[[str], Value]) -> Stream:
-    """What `read` makes of the address of each entry of a set or dict."""
+def entries(b: Builder, table: Value, read: Callable[[Value, str], Value]) -> Stream:
+    """What `read` makes of each key of a set or dict, and the address that a lookup of it would give."""
     handle, container = b.let(table.word), table.container
 
     def each(body: Body) -> None:
@@ -172,7 +172,9 @@ def entries(b: Builder, table: Value, read: Callable[[str], Value]) -> Stream:
         with b.count_up(count) as index:
             entry = b.let(f"row({handle}, {index}, {container.width})")
             with b.under(f"if {removed} == 0 or mem[{entry}] != GONE:"):
-                body(read(entry))
+                key = b.load(container.cell.item, "mem", entry)
+                dense = container.cell.item == ID and not container.cell.kept
+                body(read(key, b.let(f"with_value({handle}, {container.width}, {entry})") if dense else entry))
                 if container.cell.mutated:
                     resized = f"mem[{handle} + COUNT] != {count} or mem[{handle} + REMOVED] != {removed}"
                     b.trip_if(resized, "RuntimeError: a set or dict changed size during a loop over it")
@@ -198,7 +200,7 @@ def stream(b: Builder, operand: Operand) -> Stream:
 
         return Stream(each_member, unordered=any(Value(member).is_a(*SETS) for member in members(value.type)))
     if value.is_a(*SETS, *DICTS):
-        return entries(b, value, lambda entry: b.load(value.container.cell.item, "mem", entry))
+        return entries(b, value, lambda key, entry: key)
     if not is_sequence(value):
         raise UnsupportedError(
             f"a loop over a {value.type} is not compiled", "loop over a list, tuple, set, dict or range"

@@ -17,8 +17,8 @@ def new(b: Builder, kind: str, tag: str = "") -> Value:
     container = b.inference.container((b.path, tag), kind)
     table = b.scalar(container, f"new_container({sequences.arena(b, container)}, TABLE_HEADER, 0, {container.width})")
     if container.cell.item == ID and not container.cell.kept:
-        b.needs.add("dense")
-        b.emit(f"make_dense({table.word})")
+        b.widest_dense = max(b.widest_dense, container.width)
+        b.emit(f"make_dense({table.word}, {container.width})")
     return table
 
 
@@ -77,7 +77,7 @@ def entry(b: Builder, table: Value, key: Value, first_value: Callable[[], Value]
     b.inference.hold(table.container, key.type)
     words = _key_words(b, table.container, key)
     if table.container.cell.item == ID and (first_value is None or _starts_as_zeros(b, table)):
-        return _call(b, "claim", table, words)
+        return _call(b, "insert", table, words)
     found = _call(b, "find", table, words)
     with b.under(f"if not {found}:"):
         value = first_value() if first_value else None
@@ -120,10 +120,10 @@ def get(b: Builder, table: Value, key: Value, missing: Callable[[], Value], remo
     found = find(b, table, key)
 
     def present() -> Value:
+        value = value_at(b, table, found) if table.is_a(*DICTS) else NOTHING
         if remove:
-            b.emit(f"mem[{found}] = GONE")
-            b.emit(f"mem[{table.word} + REMOVED] += 1")
-        return value_at(b, table, found) if table.is_a(*DICTS) else NOTHING
+            b.emit(f"remove({table.word}, {table.container.width}, {found})")
+        return value
 
     return b.merge([(found, present), ("", missing)])
 
@@ -150,10 +150,7 @@ def has(b: Builder, table: Value, key: Value) -> Value:
 
 
 def pairs(b: Builder, table: Value) -> Stream:
-    def read(entry: str) -> Value:
-        return record([b.load(table.container.cell.item, "mem", entry), value_at(b, table, entry)])
-
-    return sequences.entries(b, table, read)
+    return sequences.entries(b, table, lambda key, entry: record([key, value_at(b, table, entry)]))
 
 
 def add_all(b: Builder, table: Value, source: Operand) -> Value:

@@ -68,9 +68,9 @@ class Machine:
             start = address(scratch)
             self.frame[runtime.SCRATCH : runtime.SCRATCH_START + 1] = start, start + len(scratch), start
         self.frame[runtime.VERTICES] = len(ids)
-        if "dense" in kernel.needs:
-            self._held["dense"] = np.zeros(runtime.DENSE_INDEXES * len(ids), np.uint32)
-            self.frame[runtime.DENSE_POOL] = pointer(self._held["dense"])
+        if words := kernel.widest_dense * len(ids):
+            pool = self._held["dense"] = np.zeros(2 * runtime.DENSE_TABLES * words, np.int64)
+            self.frame[runtime.DENSE_POOL], self.frame[runtime.DENSE_WORDS] = address(pool), words
         self.set(first=owned.start, owned=len(owned), num_vertices=len(ids))
         for text, code in self.codec.codes.items():
             self.frame[kernel.slots.get(("text", text), -1)] = code

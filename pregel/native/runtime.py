@@ -5,6 +5,9 @@ Written in the kernel language; Python never runs these functions. `@rare` ones 
 A list is a header (COUNT, CAPACITY, DATA) and rows of `width` words. DATA is relative to the header, so a list
 can be read where it arrives. A set or dict is a list of entries in insertion order, key first, with three more header
 words. A removed entry stays in place with GONE as its key.
+
+A dense table, whose keys are vertices, needs no hashing. Its index has a cell for every vertex: all zeros, or one more
+than the number of its entry and then its value. Its entries only keep the keys in order.
 """
 
 from pregel.native.language import (
@@ -28,11 +31,14 @@ from pregel.native.language import (
 HEAP = 0  # for containers that the state may keep
 SCRATCH = 2  # for all others. Each vertex starts it afresh, so it stays in the cache
 SCRATCH_START = 4
-DENSE_POOL = 5  # the byte address of DENSE_INDEXES arrays, each with a uint32 for every vertex
-DENSE_USED = 6
-VERTICES = 7
-RANDOM = 8
-KEY = 9  # room for the key that is being looked up
+VERTICES = 5
+RANDOM = 6
+DENSE_TABLES = 4
+DENSE_POOL = 7  # the address of two arrays for each of the DENSE_TABLES: its cells and its entries
+DENSE_WORDS = 8  # in each of those
+DENSE_USED = 9
+DENSE_OWNERS = 10
+KEY = DENSE_OWNERS + DENSE_TABLES  # room for the key that is being looked up
 MAX_KEY_WORDS = 16
 FRAME_START = KEY + MAX_KEY_WORDS
 
@@ -41,11 +47,9 @@ CAPACITY = 1  # while garbage is collected: minus the address of the copy
 DATA = 2
 REMOVED = 3
 INDEX = 4  # 0 until a lookup needs it
-MASK = 5  # of the hash index, or DENSE
+MASK = 5  # of the hash index; in a dense table, minus the width
 LIST_HEADER = 3
 TABLE_HEADER = 6
-DENSE = -1
-DENSE_INDEXES = 4
 GONE = -(2**63)
 SCAN_UP_TO = 8
 
@@ -224,59 +228,84 @@ def insert(table: int, width: int, key_words: int) -> int:
     return entry
 
 
-def make_dense(table: int) -> None:
-    """Index a new table of vertices by position. Stale numbers fail the check in `find_vertex`, so none is cleared."""
-    if frame[DENSE_USED] < DENSE_INDEXES:
-        mem[table + INDEX] = frame[DENSE_POOL] + 4 * frame[VERTICES] * frame[DENSE_USED]
-        mem[table + MASK] = DENSE
-        frame[DENSE_USED] += 1
+def make_dense(table: int, width: int) -> None:
+    """Give a new table of vertices a cell for every vertex, and room for as many entries, if the pool has any left."""
+    used = frame[DENSE_USED]
+    if used < DENSE_TABLES:
+        cells = frame[DENSE_POOL] + 2 * used * frame[DENSE_WORDS]
+        mem[table + INDEX], mem[table + MASK] = cells, -width
+        mem[table + DATA], mem[table + CAPACITY] = cells + frame[DENSE_WORDS] - table, frame[VERTICES]
+        frame[DENSE_OWNERS + used], frame[DENSE_USED] = table, used + 1
+
+
+def release_dense() -> None:
+    for used in range(frame[DENSE_USED]):
+        clear_table(frame[DENSE_OWNERS + used])
+    frame[DENSE_USED] = 0
 
 
 def find_vertex(table: int, width: int, vertex: int) -> int:
-    if mem[table + MASK] != DENSE:
+    if mem[table + MASK] >= 0:
         frame[KEY] = vertex
         return find(table, width, 1)
-    index: Halves = halves(mem[table + INDEX])
-    in_use = index[vertex] < mem[table + COUNT]
-    entry = pick(in_use, row(table, index[vertex], width), table)
-    found: int = pick(in_use & (mem[entry] == vertex), entry, 0)
+    cell = mem[table + INDEX] + vertex * width
+    found: int = pick(mem[cell], cell, 0)
     return found
 
 
 def insert_vertex(table: int, width: int, vertex: int) -> int:
-    if mem[table + MASK] != DENSE:
+    """Like `insert`, but the vertex may be there already. If it is not, its value starts as zeros."""
+    if mem[table + MASK] >= 0:
         frame[KEY] = vertex
-        return insert(table, width, 1)
-    index: Halves = halves(mem[table + INDEX])
-    index[vertex] = mem[table + COUNT]
-    entry = append(table, width)
-    mem[entry] = vertex
-    return entry
-
-
-def claim_vertex(table: int, width: int, vertex: int) -> int:
-    """The entry for a vertex, which is added with a value of all zeros if it is not there."""
+        return find_or_insert(table, width)
     count = mem[table + COUNT]
-    if mem[table + MASK] != DENSE or count == mem[table + CAPACITY]:
-        entry: int = find_vertex(table, width, vertex)
-        known = entry != 0
-        entry = entry if known else insert_vertex(table, width, vertex)
-    else:
-        index: Halves = halves(mem[table + INDEX])
-        number: int = index[vertex]
-        known = (number < count) & (mem[row(table, min(number, mem[table + CAPACITY] - 1), width)] == vertex)
-        number = pick(known, number, count)
-        entry = row(table, number, width)
-        index[vertex], mem[entry], mem[table + COUNT] = number, vertex, count + 1 - known
-    for word in range(1, width):
-        mem[entry + word] &= -known
+    if count == mem[table + CAPACITY]:
+        grow(table, width)
+    cell, spare = mem[table + INDEX] + vertex * width, row(table, count, width)
+    number = mem[cell]
+    mem[spare], mem[cell], mem[table + COUNT] = vertex, pick(number, number, count + 1), count + (number == 0)
+    return cell
+
+
+@rare
+def find_or_insert(table: int, width: int) -> int:
+    entry = find(table, width, 1)
+    if not entry:
+        entry = insert(table, width, 1)
+        for word in range(1, width):
+            mem[entry + word] = 0
     return entry
+
+
+def with_value(table: int, width: int, entry: int) -> int:
+    """From an entry in a table of vertices, what `find_vertex` would give."""
+    return entry if mem[table + MASK] >= 0 else mem[table + INDEX] + mem[entry] * width
+
+
+def remove(table: int, width: int, found: int) -> None:
+    mem[table + REMOVED] += 1
+    if mem[table + MASK] >= 0:
+        mem[found] = GONE
+    else:
+        mem[row(table, mem[found] - 1, width)] = GONE
+        clear_cell(found, width)
+
+
+def clear_cell(cell: int, width: int) -> None:
+    mem[cell], mem[cell + width - 1] = 0, 0
+    for word in range(1, width - 1):
+        mem[cell + word] = 0
 
 
 def clear_table(table: int) -> None:
-    mem[table + COUNT], mem[table + REMOVED] = 0, 0
-    if mem[table + MASK] != DENSE:
+    width, cells, entries = -mem[table + MASK], mem[table + INDEX], row(table, 0, 0)
+    if width > 0:
+        for number in range(mem[table + COUNT]):
+            if mem[entries + number * width] != GONE:
+                clear_cell(cells + mem[entries + number * width] * width, width)
+    else:
         mem[table + INDEX] = 0
+    mem[table + COUNT], mem[table + REMOVED] = 0, 0
 
 
 def locate(ids: Words, count: int, id: int) -> int:
