@@ -1,16 +1,20 @@
 """Whole commands from a text file to written ranks: their time beside a script that does the same, and their memory."""
 
+import compileall
 import os
 import subprocess
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import psutil
 from harness import WORKERS, best_of
+
+import pregel
 
 WRITE = """
 with open(sys.argv[2], "w") as file:
@@ -48,6 +52,9 @@ def compare(bench, work, peer, graph, script, target, *options, cold=False):
 
 
 def whole_commands(bench):
+    package = Path(pregel.__file__).parent
+    for folder in (package, *package.glob("*/")):  # pip does this on installing, but not for an editable install
+        compileall.compile_dir(folder, quiet=1)
     work = f"Text file to written ranks, {bench.kron}"
     compare(bench, work, "igraph", bench.graph(bench.kron), IGRAPH, 0.2, "--workers", str(WORKERS))
     script = networkx_script("nx.karate_club_graph()")

@@ -22,7 +22,7 @@ from pregel.result import PartsFolder, Result
 from pregel.transport import Bundle
 
 # Compiling takes about as long as interpreting this much work, in the superstep loop's units.
-_WORTH_COMPILING = 5_000_000
+_WORTH_COMPILING = 2_500_000
 _TYPICAL_SUPERSTEPS = 20
 _WORTH_NUMBA = 1_000_000  # vertices and edges
 

@@ -21,11 +21,14 @@ from pregel.transport.sockets import Key, Sockets
 
 # The worker imports the very package that the caller has. It never imports the caller's script.
 _START = """
-import sys
+import gc, sys
+gc.disable()  # imports make many objects and no garbage
 sys.path.insert(0, sys.argv[1])
 import pregel
 del sys.path[0]
 from pregel.transport.worker import serve
+gc.freeze()
+gc.enable()
 serve()
 """
 _SOCKET_PATH_BYTES = 100  # the kernel's limit is 104 or 108

@@ -1,5 +1,6 @@
 """The `pregel` command."""
 
+import gc
 import os
 import signal
 import sys
@@ -58,9 +59,12 @@ def _show_warning(message: Warning | str, category: type[Warning], *where: Any, 
 def main() -> None:
     warnings.showwarning = _show_warning
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that partial files are removed
+    gc.set_threshold(100_000)  # a short command is mostly imports, which make many objects and no garbage
     try:
         build(sys.argv[1] if len(sys.argv) > 1 else "")(prog_name="pregel")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (PregelError, OSError) as error:
         sys.exit(f"pregel: {error}")
+    finally:
+        gc.freeze()  # spares Python's last collections

@@ -12,11 +12,12 @@ from pregel.compiler.refusal import UnsupportedError
 from pregel.compiler.statics import Stream, as_static, as_value
 from pregel.compiler.types import BOOL, FLOAT, ID, INT, NEVER, NONE, TEXT, Record, Type, containers, members
 from pregel.compiler.world import Surroundings
-from pregel.engine.batch import IN, LOOK_AHEAD, OUT
+from pregel.engine.batch import IN, OUT
 from pregel.model import aggregators
 from pregel.model.anatomy import Anatomy
 from pregel.model.vertex import Edge, InEdge
 from pregel.native import runtime
+from pregel.native.adding import LOOK_AHEAD
 
 EDGE_TYPES: dict[str, Type] = {
     "neighbors": ID,

@@ -1,12 +1,12 @@
 """Adds up float messages for kernels that want their sum. Each receiver's are added in the order of their senders.
 
-Receiver by receiver, every message is a random read, every addition waits for the one before, and every loop ends in
-a mispredicted branch. So a plan that keeps being used is sorted into tiles: for a run of receivers whose sums fit in
-the cache, the messages are read once, in order, in one flat loop.
+Receiver by receiver, every addition waits for the one before and every loop ends in a mispredicted branch. So a plan
+that keeps being used is braided: receivers with about as many messages are added up side by side, and the messages
+that most of them read are moved together, where they stay in the cache.
 """
 
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,51 +17,85 @@ from pregel.graphs.adjacency import cuts
 from pregel.native import adding as slots
 from pregel.native import library
 
-_SIDE = 1 << 16  # rows in a tile, and the most receivers
-_RECEIVERS = 1 << 15
-_SORTED_AT_ONCE = 1 << 20
-_TILE_FROM_USE = 8  # sorting costs about what so many uses would save
-_TILE_FROM_MESSAGES = 4  # for each receiver
+_BRAID_FROM_USE = 6  # braiding costs about what so many uses would save
+_BRAID_FROM_MESSAGES = 4  # for each receiver
+_BRAIDED_AT_ONCE = 1 << 21
+
+
+class _Braid(NamedTuple):
+    receivers: NDArray[np.uint32]
+    lengths: NDArray[np.uint32]
+    places: NDArray[np.uint32]
+    body: Words
 
 
 class Adder:
-    def __init__(self, vertices: int, may_reorder: bool) -> None:
-        """`may_reorder` says that nobody else reads a plan's rows."""
-        self._code = library.load("", ("add_by_receiver", "add_by_tile"), slots)
+    def __init__(self, vertices: int, may_braid: bool) -> None:
+        """`may_braid` says that nobody else reads a plan's rows."""
+        self._code = library.load("", ("add_by_receiver", "braid", "place_messages", "add_braided"), slots)
         self._frame = np.zeros(slots.FRAME_SIZE, np.int64)
-        self._sums = np.empty(vertices)
-        self._may_reorder = may_reorder
-        self._offsets: Words | None = None  # of the last plan; holding its rows would keep them alive
+        self._sums = np.empty(vertices + 1)  # the last is for the receivers that only fill a group
+        self._may_braid = may_braid
+        self._offsets: Words | None = None  # of the last plan, whose rows should not be kept alive
         self._uses = 0
-        self._tiles: tuple[Words, Words] | None = None
+        self._braid: _Braid | None = None
 
-    def add_up(self, plan: Plan, body: Words) -> NDArray[np.float64]:
+    def add_up(self, plan: Plan, bodies: list[Words]) -> NDArray[np.float64]:
         """A sum for each of the plan's vertices."""
         if plan.offsets is not self._offsets:
-            self._offsets, self._uses, self._tiles = plan.offsets, 0, None
+            self._offsets, self._uses, self._braid = plan.offsets, 0, None
         self._uses += 1
-        receivers = len(plan.vertices)
-        if self._uses == _TILE_FROM_USE and self._may_reorder and len(plan.rows) > _TILE_FROM_MESSAGES * receivers:
-            self._tiles = _sort_into_tiles(plan, len(body))
-        offsets, corners = self._tiles or (plan.offsets, plan.offsets)
-        arrays: list[NDArray[Any]] = [offsets, plan.rows, body, self._sums, corners]
-        self._frame[:] = len(offsets) - 1, *map(pointer, arrays)
-        if self._tiles:
-            self._sums[:receivers] = -0.0  # the one float that changes nothing that is added to it
-        self._code.functions["add_by_tile" if self._tiles else "add_by_receiver"](pointer(self._frame))
+        if (
+            self._may_braid
+            and self._uses == _BRAID_FROM_USE
+            and len(plan.rows) > _BRAID_FROM_MESSAGES * len(plan.vertices)
+        ):
+            self._braid = self._make_braid(plan, sum(map(len, bodies)))
+        if not self._braid:
+            body = np.concatenate(bodies)
+            self._call(
+                "add_by_receiver", len(plan.vertices), OFFSETS=plan.offsets, ROWS=plan.rows, BODY=body, SUMS=self._sums
+            )
+            return self._sums
+        receivers, lengths, places, body = self._braid
+        for arrived in bodies:
+            self._call("place_messages", len(arrived), ORIGIN=arrived, PLACES=places, BODY=body)
+            places = places[len(arrived) :]
+        self._call(
+            "add_braided",
+            len(lengths) // slots.STRANDS,
+            RECEIVERS=receivers,
+            LENGTHS=lengths,
+            ROWS=plan.rows,
+            SUMS=self._sums,
+        )
         return self._sums
 
+    def _make_braid(self, plan: Plan, messages: int) -> _Braid:
+        """Rewrites the plan's rows, a piece at a time."""
+        readers = np.bincount(plan.rows[:: 1 + len(plan.rows) // (2 * messages)], minlength=messages)  # a sample
+        places = np.empty(messages, np.uint32)
+        places[np.argsort(-np.frexp(readers)[1].astype(np.int8), kind="stable")] = np.arange(messages)
+        counts, pieces = np.diff(plan.offsets), []
+        for low, high in pairwise(cuts(counts, _BRAIDED_AT_ONCE)):
+            order, filling = low + np.argsort(-counts[low:high]), (0, (low - high) % slots.STRANDS)
+            lengths, starts = np.pad(counts[order].astype(np.uint32), filling), plan.offsets[order] - plan.offsets[low]
+            rows = plan.rows[plan.offsets[low] : plan.offsets[high]]
+            self._call(
+                "braid",
+                len(lengths) // slots.STRANDS,
+                ORIGIN=rows.copy(),
+                OFFSETS=starts,
+                LENGTHS=lengths,
+                PLACES=places,
+                ROWS=rows,
+            )
+            pieces.append((np.pad(order.astype(np.uint32), filling, constant_values=len(self._sums) - 1), lengths))
+        receivers, lengths = map(np.concatenate, zip(*pieces, strict=True))
+        return _Braid(receivers, lengths, places, np.empty(messages, np.int64))
 
-def _sort_into_tiles(plan: Plan, rows: int) -> tuple[Words, Words]:
-    """Overwrite the plan's rows with the tiles' entries. Returns where each tile's begin, and the tiles' corners."""
-    counts, first_rows = np.diff(plan.offsets), np.arange(0, rows, _SIDE)
-    starts, corners = [], []
-    for low, high in pairwise(sorted({*cuts(counts, _SORTED_AT_ONCE), *range(0, len(counts), _RECEIVERS)})):
-        entries = plan.rows[plan.offsets[low] : plan.offsets[high]]
-        keys = np.left_shift(entries, 16, dtype=np.int64)
-        keys |= np.repeat(np.arange(high - low, dtype=np.uint16), counts[low:high])
-        keys.sort()
-        entries[:] = keys
-        starts.append(plan.offsets[low] + np.searchsorted(keys, first_rows << 16))
-        corners.append(np.column_stack([first_rows, np.full(len(first_rows), low)]))
-    return np.concatenate([*starts, plan.offsets[-1:]]), np.concatenate(corners)
+    def _call(self, function: str, count: int, **arrays: NDArray[Any]) -> None:
+        self._frame[slots.COUNT] = count
+        for name, array in arrays.items():
+            self._frame[getattr(slots, name)] = pointer(array)
+        self._code.functions[function](pointer(self._frame))

@@ -14,8 +14,6 @@ OUT, IN = LOW, LOW - 1
 
 NO_WORDS: NDArray[np.int64] = np.empty(0, np.int64)
 OBJECT_ROW_BYTES = 96
-LOOK_AHEAD = 48
-"""A kernel asks early for the message so many rows further on in its plan, which must leave room for that."""
 
 
 class Batch(NamedTuple):
@@ -54,6 +52,11 @@ class Batch(NamedTuple):
             return batches[0]
         routes, bodies, heaps = zip(*batches, strict=True)
         return Batch(np.concatenate(routes), np.concatenate(bodies), np.concatenate(heaps))
+
+
+def same(these: NDArray[np.int64], those: NDArray[np.int64]) -> bool:
+    """Whether two batches have equal routes."""
+    return these is those or (len(these) == len(those) and bool((these == those).all()))
 
 
 class Plan(NamedTuple):

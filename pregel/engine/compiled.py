@@ -15,7 +15,7 @@ from pregel.compiler.kernel import COUNTERS
 from pregel.compiler.mail import MESSAGE, NO_SUCH_VERTEX
 from pregel.compiler.types import Scalar, Type
 from pregel.engine.adder import Adder
-from pregel.engine.batch import IN, NO_MAIL, OUT, Batch, Plan, Receivers
+from pregel.engine.batch import IN, NO_MAIL, NO_WORDS, OUT, Batch, Plan, Receivers, same
 from pregel.engine.machine import Machine, reserve
 from pregel.engine.planner import Planner, worth_pulling
 from pregel.engine.runner import ABSENT, Job, Mail, Runner, SavedState, Sent, Tally, starting_values
@@ -47,7 +47,7 @@ class CompiledRunner(Runner):
         self.machine = machine = Machine(self.kernel, partition.ids, owned)
         self.planner = Planner(owned, len(partition.ids))
         slots = self.kernel.slots
-        self._adder = Adder(len(owned), may_reorder="mail_rows" not in slots) if "mail_sums" in slots else None
+        self._adder = Adder(len(owned), may_braid="mail_rows" not in slots) if "mail_sums" in slots else None
         self.compile_seconds = time.perf_counter() - started
 
         self.receive_broadcasts(*(kind for kind, side in ((OUT, "out"), (IN, "in")) if f"broadcast {side}" in needs))
@@ -58,7 +58,7 @@ class CompiledRunner(Runner):
             machine.point(id_bits=ids if partition.ids.kind == "int" else np.array(list(map(id_bits, ids)), np.uint64))
         self._edges = sum(comm.share(len(partition.out.ends)))
         self._dense = False
-        self._routes = reserve()
+        self._routes, self._sent_routes = reserve(), NO_WORDS
         self._starts = starts = {"value": None, **self.anatomy.defaults, **request.params}
         self._awake = [np.arange(len(owned) + 1, dtype=np.uint32), np.empty(len(owned) + 1, np.uint32)]
         machine.point(ids=partition.ids.array, routes=self._routes)
@@ -107,7 +107,7 @@ class CompiledRunner(Runner):
                 if machine["room"] <= 0:
                     yield self._flush()
                     machine.set(room=room)
-        last = self._flush()
+        last = self._flush(last=True)
         tally = Tally(machine["computed"], machine["still_awake"], machine["deliveries"], self.contributions())
         yield Sent(last.batch, last.size, tally)
 
@@ -116,23 +116,28 @@ class CompiledRunner(Runner):
         plan = self.plan(batches, receivers, vertices) if batches else NO_MAIL
         machine.point(mail_vertices=plan.vertices, mail_offsets=plan.offsets, mail_rows=plan.rows)
         machine.set(mail_next=0, mail_receivers=len(plan.vertices), stop=vertices.stop)
-        if batches:
+        if batches and self._adder:
+            machine.point(mail_sums=self._adder.add_up(plan, [batch.body for batch in batches]))
+        if batches and "mail_body" in self.kernel.slots:
             body = np.concatenate([batch.body for batch in batches])
-            machine.point(mail_body=body, mail_sums=self._adder.add_up(plan, body) if self._adder else None)
+            machine.point(mail_body=body)
             if "arrive" in self.kernel.entries:
                 self._mail_heap = np.concatenate([batch.heap for batch in batches])
                 machine.set(mail_heap=address(self._mail_heap), mail_size=len(body))
                 machine.call("arrive")
 
-    def _flush(self) -> Sent:
+    def _flush(self, last: bool = False) -> Sent:
         if self.aggregation.aggregators:
             for name, values in self.machine.take_contributions().items():
                 self.aggregation.extend(name, values)
         if MESSAGE not in self.machine.channels:
             return Sent(None)
         body, heap = self.machine.channels[MESSAGE].take()
-        batch = Batch(self._routes[: len(body)].copy(), body.copy(), heap.copy())
-        return Sent(batch, 8 * len(body) + body.nbytes + heap.nbytes)
+        if not last:  # the last rows are safe where they are: `_deliver` copies them before the kernel runs again
+            body, heap = body.copy(), heap.copy()
+        if not same(routes := self._routes[: len(body)], self._sent_routes):
+            self._sent_routes = routes.copy()
+        return Sent(Batch(self._sent_routes, body, heap), 8 * len(body) + body.nbytes + heap.nbytes)
 
     def _stopped(self, code: int, superstep: int) -> PregelError:
         (cause, place), ids = self.kernel.checks[code], self.partition.ids

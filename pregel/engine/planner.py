@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pregel.compiler.encoding import pointer
-from pregel.engine.batch import IN, LOOK_AHEAD, NO_MAIL, OUT, Plan, Receivers
+from pregel.engine.batch import IN, NO_MAIL, OUT, Plan, Receivers
 from pregel.native import library
 from pregel.native import planning as slots
+from pregel.native.adding import LOOK_AHEAD
 
 _PULL_FROM = 8  # pulling reads every edge, but about this many times faster than pushing follows one
 _EDGE_SLOTS = {OUT: slots.OUT_OFFSETS, IN: slots.IN_OFFSETS}

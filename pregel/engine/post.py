@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pregel.engine.batch import IN, NO_WORDS, Batch
+from pregel.engine.batch import IN, NO_WORDS, Batch, same
 from pregel.engine.mailbox import Mailbox
 from pregel.engine.runner import Sent, Tally
 from pregel.errors import WorkerError
@@ -22,6 +22,7 @@ class Post:
         # Routes that repeat the last ones on their link are not sent again.
         self._routes_to = [NO_WORDS] * comm.size
         self._routes_from = [NO_WORDS] * comm.size
+        self._broadcasts = NO_WORDS  # the last routes that were all broadcasts
 
     def carry(
         self,
@@ -63,7 +64,8 @@ class Post:
         if batch is None or self._comm.size == 1 or not len(batch.routes):
             return [batch] * self._comm.size
         targets = batch.routes.view(np.uint32)[::2]
-        if targets.min() >= IN:
+        if batch.routes is self._broadcasts or targets.min() >= IN:
+            self._broadcasts = batch.routes
             return [batch] * self._comm.size
         broadcast = targets >= IN
         return [
@@ -72,7 +74,7 @@ class Post:
         ]
 
     def _wrap(self, peer: int, batch: Batch, size: int) -> list[Any]:
-        repeated = len(batch.routes) > _LONG and np.array_equal(batch.routes, self._routes_to[peer])
+        repeated = len(batch.routes) > _LONG and same(batch.routes, self._routes_to[peer])
         if not repeated:
             self._routes_to[peer] = batch.routes
         pickled = batch.body.dtype == object and peer != self._comm.rank

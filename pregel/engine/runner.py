@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from pregel.engine.batch import IN, NO_MAIL, NO_WORDS, OUT, Batch, Plan, Receivers
+from pregel.engine.batch import IN, NO_MAIL, NO_WORDS, OUT, Batch, Plan, Receivers, same
 from pregel.graphs.adjacency import cuts
 from pregel.graphs.ids import IdTable, objects
 from pregel.graphs.partition import Partition
@@ -185,7 +185,12 @@ class Runner(ABC):
         routes = [batch.routes for batch in batches]
         last_receivers, last_routes, _ = self._planned
         whole = len(vertices) == len(receivers.owned)
-        if not (whole and last_receivers is receivers and _same(routes, last_routes)):
+        if not (
+            whole
+            and last_receivers is receivers
+            and len(routes) == len(last_routes)
+            and all(map(same, routes, last_routes))
+        ):
             self._planned = (None, [], NO_MAIL)  # free it first
             plan = self.make_plan(np.concatenate(routes or [NO_WORDS]), receivers, vertices)
             self._planned = (receivers if whole else None, routes, plan)
@@ -193,10 +198,6 @@ class Runner(ABC):
 
     def make_plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range) -> Plan:
         raise NotImplementedError
-
-
-def _same(these: list[NDArray[np.int64]], those: list[NDArray[np.int64]]) -> bool:
-    return len(these) == len(those) and all(a is b or np.array_equal(a, b) for a, b in zip(these, those, strict=True))
 
 
 def starting_values(partition: Partition, request: Request) -> dict[str, NDArray[Any]]:

@@ -17,7 +17,6 @@ from pregel.native.language import (
     address_of,
     bits,
     frame,
-    halves,
     leading_zeros,
     libm,
     mem,
