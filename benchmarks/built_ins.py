@@ -46,8 +46,9 @@ def same_groups(these, those):
     return len(set(these)) == len(set(those)) == len(set(zip(these, those, strict=True)))
 
 
-def hub(path):
-    return int(matrix(path).sum(axis=1).argmax())
+def start(path):
+    """A corner of a grid, and otherwise the vertex with most edges."""
+    return 0 if "grid" in path.name else int(matrix(path).sum(axis=1).argmax())
 
 
 def in_order(mapping, size, missing=math.inf):
@@ -98,7 +99,7 @@ def strong_components(path, graph):
 
 
 def bfs(path, graph):
-    source = 0 if "kron" not in path.name else hub(path)
+    source = start(path)
     seconds, result = best_of(lambda: algorithms.bfs(graph, source))
     yield seconds
     ours, peer = numbers(result, "distance"), kit(path)
@@ -117,7 +118,7 @@ def bfs(path, graph):
 
 
 def shortest_paths(path, graph):
-    source = 0 if "kron" not in path.name else hub(path)
+    source = start(path)
     seconds, result = best_of(lambda: algorithms.shortest_paths(graph, source))
     yield seconds
     ours, edges = numbers(result, "distance"), weighted(path)

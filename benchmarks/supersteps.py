@@ -114,6 +114,20 @@ def textbook_loop(path, iterations):
     return seconds / iterations, [rank[id] for id in sorted(rank)]
 
 
+def million_edges(case):
+    """Random ones among 50,000 vertices, counting an undirected one twice."""
+    rng = np.random.default_rng(0)
+    ends = rng.integers(0, 50_000, (2, 1_000_000))
+    if case.kind == "undirected":
+        ends = np.sort(ends[:, :500_000], axis=0)
+    elif case.kind == "bipartite":
+        ends[1] += 50_000
+    elif case.name == "Reachers":  # it keeps all within three steps, so the vertices are in islands of 100
+        ends[1] = ends[0] // 100 * 100 + ends[1] % 100
+    table = pd.DataFrame({"source": ends[0], "target": ends[1], "weight": rng.integers(1, 10, ends.shape[1]) * 1.0})
+    return table[table.source != table.target].drop_duplicates(["source", "target"])
+
+
 def modes(bench):
     """The test suite's programs on a million edges. Only supersteps count, not compiling or fetching results."""
     root = Path(__file__).parent.parent
@@ -126,15 +140,9 @@ def modes(bench):
     assert np.allclose(result.array("value"), expected)
     bench.row("Interpreted PageRank superstep, kron16", "a textbook Python loop", ours, theirs, 1 / 3)
 
-    rng = np.random.default_rng(0)
-    ends, weights = rng.integers(0, 50_000, (2, 1_000_000)), rng.integers(1, 10, 1_000_000).astype(float)
-    kinds = {"directed": ends, "undirected": ends[:, :500_000], "bipartite": ends + np.array([[0], [50_000]])}
     with pregel.Cluster(WORKERS) as cluster:
         for case in CASES:
-            sources, targets = np.sort(kinds[case.kind], axis=0) if case.kind == "undirected" else kinds[case.kind]
-            table = pd.DataFrame({"source": sources, "target": targets, "weight": weights[: len(sources)]})
-            table = table[table.source != table.target].drop_duplicates(["source", "target"])
-            graph = cluster.load(table, directed=case.kind != "undirected")
+            graph = cluster.load(million_edges(case), directed=case.kind != "undirected")
             runs = [
                 pregel.run(case.cls, graph, case.params([0]), mode=m) for m in ("compiled", "compiled", "interpreted")
             ]

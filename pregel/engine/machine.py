@@ -4,6 +4,7 @@ import mmap
 import resource
 import sys
 from collections.abc import Collection, Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -22,11 +23,15 @@ _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 _YOUNG_WORDS = 1 << 19  # garbage allowed beyond twice what is live
 
 
-def reserve() -> Words:
-    """A very long array that costs memory only where it is written."""
+def reserve(huge_pages: bool = False) -> Words:
+    """A very long array that costs memory only where it is written. Huge pages are quicker to get, 2 MB at a time."""
     limit = resource.getrlimit(resource.RLIMIT_AS)[0]
     size = physical_memory() // 2 if limit == resource.RLIM_INFINITY else limit // 16
-    return np.frombuffer(mmap.mmap(-1, size & ~7, mmap.MAP_PRIVATE | _NO_RESERVE), np.int64)
+    memory = mmap.mmap(-1, size & ~7, mmap.MAP_PRIVATE | _NO_RESERVE)
+    if huge_pages:
+        with suppress(AttributeError, OSError):  # not every system has them
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, np.int64)
 
 
 class Channel:
@@ -62,7 +67,10 @@ class Machine:
         self._load()
         self.state: dict[str, Words] = {}
         self._collects = "collect" in kernel.entries
-        self._heap = self._new_heap() if self._collects else np.empty(0, np.int64)
+        self._heap = self._spare = np.empty(0, np.int64)
+        if self._collects:
+            self._spare = reserve(huge_pages=True)
+            self._use_heap(reserve(huge_pages=True))
         if "scratch" in kernel.needs:
             scratch = self._held["scratch"] = reserve()
             start = address(scratch)
@@ -193,16 +201,17 @@ class Machine:
         """If the heap has grown enough, keep only what the state holds. Returns a trip code."""
         if not self._collects or self.frame[runtime.HEAP] <= self["heap_limit"]:
             return 0
-        old, self._heap = self._heap, self._new_heap()
+        old = self._heap
+        self._use_heap(self._spare)
+        self._spare = old
         self.set(old_heap=address(old), old_heap_end=address(old) + len(old))
         code = self.call("collect")
         self._set_heap_limit()
         return code
 
-    def _new_heap(self) -> Words:
-        heap = reserve()
+    def _use_heap(self, heap: Words) -> None:
+        self._heap = heap
         self.frame[runtime.HEAP : runtime.HEAP + 2] = address(heap), address(heap) + len(heap)
-        return heap
 
     def _allocate(self, size: int) -> Words:
         start = self.frame[runtime.HEAP] - address(self._heap)

@@ -340,6 +340,25 @@ def test_strings_sort_among_string_ids(write_class):
     assert results[0] == results[1]
 
 
+def test_tables_of_ids_keep_their_order_through_removals_and_beyond_the_pool(write_class):
+    body = """
+        self.value = []
+        for round in range(6):
+            table, counts = {}, defaultdict(int)
+            for step in range(12):
+                for id in self.neighbors:
+                    table[id] = (step, round / 2, step % 3)
+                    counts[id] += step if counts else -1
+                    if (step + len(table)) % 3 == 0:
+                        self.value.append((table.pop(id), counts.pop(id)))
+                if step == 5 + round:
+                    table.clear()
+                    counts.clear()
+            self.kept.append((list(table.items()), list(counts.items()), self.id in table))
+    """
+    agree(write_class(body, "kept = []"))
+
+
 def test_state_survives_garbage_collection(write_class):
     body = """
         self.alias.append(len([0.5] * 20_000))

@@ -137,7 +137,7 @@ def test_integers_of_every_length_keep_their_value(tmp_path):
         (b"PK\x03\x04\x14\x00\x00\x00", {}, "is not text"),
         ("<!DOCTYPE html>\n<p>Not found</p>\n", {}, "web page"),
         ("1 " * 20_000, {}, "over 10,000 columns"),
-        (gzip.compress(b"1 2\n" * 1000)[:-9], {}, "cannot read .*g.csv"),
+        (gzip.compress(b"1 2\n" * 1000, mtime=0)[:-9], {}, "cannot read .*g.csv"),
     ],
     ids=lambda value: str(value)[:30],
 )

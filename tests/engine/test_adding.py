@@ -7,7 +7,7 @@ import pregel
 
 
 class Loop(pregel.Vertex):
-    """Sends along the same routes for long enough to have their plan braided, then along others, then the first again."""
+    """Keeps to its routes until their plan is braided, then takes others, then the first again."""
 
     value = 0.0
 
