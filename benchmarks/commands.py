@@ -64,10 +64,10 @@ def whole_commands(bench):
     compare(bench, work, "a NetworkX script", bench.corpus / "snap/wiki-Vote.txt", script, 1.5, cold=True)
 
 
-def watch(bench, graph):
+def watch(bench, graph, iterations=20):
     """A compiled run's seconds, and the peak of its resident memory summed over processes, sampled every 5 ms."""
     output, peak, started = bench.folder / "ours.tsv", 0, time.perf_counter()
-    options = ["--workers", str(WORKERS), "--mode", "compiled", "--iterations", "20"]
+    options = ["--workers", str(WORKERS), "--mode", "compiled", "--iterations", str(iterations)]
     process = psutil.Popen(ours(graph, output, *options), stderr=subprocess.DEVNULL)
     family = []
     while process.poll() is None:
@@ -89,7 +89,8 @@ def per_edge(bench, name, strings=False):
             edges += block.count(b"\n")
             renamed.write(b"v" + block.replace(b" ", b" v").replace(b"\n", b"\nv")[:-1] if strings else b"")
     watch(bench, tiny)
-    (_, idle), (seconds, peak) = watch(bench, tiny), watch(bench, text if strings else path)
+    _, idle = watch(bench, tiny, 1000)  # long enough for a sample to see its peak
+    seconds, peak = watch(bench, text if strings else path)
     text.unlink(missing_ok=True)
     return seconds / edges * 1e9, (peak - idle) / edges
 

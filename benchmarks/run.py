@@ -19,6 +19,7 @@ GROUPS = {
     "targets": "built_ins.targets",
     "algorithms": "built_ins.algorithms_beside_networkx",
     "modes": "supersteps.modes",
+    "checkpoints": "supersteps.checkpoints",
     "graphx": "supersteps.graphx",
     "wordcount": "jobs.wordcount",
     "sort": "jobs.big_sort",

@@ -93,6 +93,15 @@ def graphx(bench):
     bench.row(f"PageRank iteration, {bench.kron}", "Spark GraphX", ours, (float(long) - float(short)) / 10, 0.02)
 
 
+def checkpoints(bench):
+    """The share of a long run that its automatic checkpoints take."""
+    for name, mode, steps in ((bench.kron, "compiled", 1000), ("kron16", "interpreted", 150)):
+        stats = our_superstep(bench.graph(name), mode, steps)[1].stats
+        saving = sum(taken["seconds"] for taken in stats["checkpoints"])
+        work = f"{len(stats['checkpoints'])} checkpoints of {mode} PageRank, {name}"
+        bench.row(work, "the whole run", saving, stats["seconds"]["total"], 0.05)
+
+
 def textbook_loop(path, iterations):
     """Pregel as a first course writes it: a dict of lists for the edges, and another for each superstep's messages."""
     edges = pd.read_csv(path, sep=" ", header=None).to_numpy().tolist()

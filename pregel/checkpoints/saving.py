@@ -11,7 +11,7 @@ from pregel.errors import CheckpointError
 from pregel.graphs.partition import Partition
 from pregel.transport import Comm
 
-_WORK_PER_CHECKPOINT = 25  # times as long as the checkpoint takes, which keeps their share under 5%
+_WORK_PER_CHECKPOINT = 35  # times as long as the checkpoint takes, which keeps their share under 5%
 _SHORTEST_GAP = 1.0  # seconds
 KEPT = 2
 

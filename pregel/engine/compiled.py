@@ -85,6 +85,10 @@ class CompiledRunner(Runner):
     def _set_totals(self) -> None:
         self._set_inputs({f"aggregator {name}": total for name, total in self.aggregation.totals.items()})
 
+    def to_budget_for(self, deliveries: int) -> int:
+        """A plan with a row for each edge costs what the edges do, so it counts as part of the graph."""
+        return max(deliveries - len(self.receivers.edges) * self._edges, 0)
+
     def make_plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range) -> Plan:
         return self.planner.plan(routes, receivers, vertices, self._dense)
 
@@ -97,7 +101,7 @@ class CompiledRunner(Runner):
         machine.set(superstep=superstep, awake_count=machine["still_awake"], room=room, **dict.fromkeys(COUNTERS, 0))
         if "random" in self.kernel.needs:
             machine.set(superstep_bits=(superstep_bits(self.job.seed, superstep) + 2**63) % 2**64 - 2**63)
-        for vertices, batches in mail.open(deliveries):
+        for vertices, batches in mail.open(self.to_budget_for(deliveries)):
             self._deliver(batches, mail.receivers, vertices)
             while True:
                 if code := machine.call("superstep") or machine.collect_garbage():
@@ -159,7 +163,7 @@ class CompiledRunner(Runner):
 
     def saving_seconds(self, mail: Mail) -> float:
         def cost(type: Type) -> float:
-            return 2e-8 if isinstance(type, Scalar) else 1e-6
+            return 4e-8 if isinstance(type, Scalar) else 1e-6
 
         state = len(self.partition.owned) * sum(map(cost, self.kernel.state.values())) + 1e-7 * self.machine.heap_words
         return 0.02 + state + mail.size * cost(self.kernel.message) / 16

@@ -60,7 +60,7 @@ class Mailbox:
     def open(self, deliveries: int) -> Iterator[tuple[range, list[Batch]]]:
         """Ranges that cover the worker's vertices, each with the messages for it in the order of their senders.
 
-        `deliveries` is an upper limit on how many there are to make. One vertex's messages always come together.
+        `deliveries` is how many must be planned within the budget, at most. One vertex's messages always come together.
         """
         everyone = range(len(self.receivers.owned))
         if self._file is None and deliveries * self._planning_bytes <= self._share:

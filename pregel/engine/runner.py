@@ -144,6 +144,10 @@ class Runner(ABC):
     def columns(self) -> Mapping[str, Column]:
         """The state of the owned vertices."""
 
+    def to_budget_for(self, deliveries: int) -> int:
+        """How many of the deliveries must be planned within the memory budget."""
+        return deliveries
+
     def saving_seconds(self, mail: Mail) -> float:
         """A guess at how long a checkpoint would take."""
         return 0.02 + 2e-6 * (len(self.partition.owned) + mail.rows) + 1e-8 * mail.size
@@ -155,7 +159,7 @@ class Runner(ABC):
         raise NotImplementedError
 
     def export_mail(self, mail: Mail, deliveries: int) -> Iterator[SavedMail]:
-        for vertices, batches in mail.open(deliveries):
+        for vertices, batches in mail.open(self.to_budget_for(deliveries)):
             if batches:
                 batch = Batch.join(batches)
                 ends = cuts(batch.sizes(), self.batch_bytes // 4)

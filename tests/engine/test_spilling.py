@@ -61,3 +61,10 @@ def test_a_list_sent_to_all_neighbours_travels_once(clusters, mode):
     result = pregel.run(Hub, clusters(2).load([(0, leaf) for leaf in range(1, 2001)]), mode=mode)
     assert result.values[2000] == 2000
     assert result.stats["steps"][0]["bytes_sent"] < 2000 * 10
+
+
+def test_one_broadcast_from_each_vertex_needs_no_budget_for_its_edges(clusters):
+    graph = clusters(2).load([(a, b) for a in range(100) for b in range(100)])
+    result = pregel.algorithms.pagerank(graph, iterations=2, mode="compiled", memory="64K")
+    assert result.stats["bytes_spilled"] == 0
+    assert list(result.values.values()) == pytest.approx([0.01] * 100)
