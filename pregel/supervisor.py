@@ -45,7 +45,10 @@ class Supervisor:
         if found and not resume:
             raise CheckpointError(f"{folder} already holds checkpoints; resume from them (--resume), or remove them")
         for manifest in found:
-            for what, meaning in (("graph", "other input"), ("program", "another program, other parameters or another seed")):
+            for what, meaning in (
+                ("graph", "other input"),
+                ("program", "another program, other parameters or another seed"),
+            ):
                 if manifest[what] != identity[what]:
                     raise CheckpointError(f"the checkpoint in {folder} was made from {meaning}")
             if workers and workers != len(manifest["parts"]):

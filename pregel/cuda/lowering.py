@@ -10,7 +10,7 @@ import inspect
 from collections.abc import Mapping
 
 from pregel.cuda import mail
-from pregel.native import runtime
+from pregel.native import SUPPORT, runtime
 
 _INT, _FLOAT, _TRUTH = "int", "float", "truth"
 _SYMBOLS = {"Add": "+", "Sub": "-", "Mult": "*", "Div": "/", "LShift": "<<", "RShift": ">>"}
@@ -20,7 +20,12 @@ _DIVISIONS = {"FloorDiv": "quotient", "Mod": "remainder"}
 _CONSTANTS = {name: value for name, value in vars(mail).items() if type(value) is int}
 _PRIVATE_SLOTS = {"RANDOM": mail.RANDOM}
 
-RUNTIME = {node.name: node for node in ast.parse(inspect.getsource(runtime)).body if isinstance(node, ast.FunctionDef)}
+RUNTIME = {
+    node.name: node
+    for module in SUPPORT
+    for node in ast.parse(inspect.getsource(module)).body
+    if isinstance(node, ast.FunctionDef)
+}
 
 
 def lower(source: str, views: Mapping[str, str], columns: Mapping[str, int], stray_slot: int | None) -> str:

@@ -17,7 +17,7 @@ from pregel.datasets.limits import physical_memory
 from pregel.graphs.ids import IdTable
 from pregel.model.aggregators import ExactSum
 from pregel.model.columns import Column
-from pregel.native import library, runtime
+from pregel.native import SUPPORT, library, runtime
 
 _NO_RESERVE = 0x4000 if sys.platform == "linux" else 0
 _YOUNG_WORDS = 1 << 19  # garbage allowed beyond twice what is live
@@ -85,7 +85,7 @@ class Machine:
 
     def _load(self) -> None:
         kernel = self.kernel
-        self._code = library.load(kernel.source, kernel.entries, runtime)
+        self._code = library.load(kernel.source, kernel.entries, *SUPPORT)
         self.channels = {
             name: Channel(self.frame, kernel.slots["channel", name], t) for name, t in kernel.channels.items()
         }
@@ -124,7 +124,7 @@ class Machine:
         # Index its sets and dicts now, in its own block: the heap is reused from one vertex to the next.
         arena = self.frame[runtime.HEAP : runtime.HEAP + 2]
         before, arena[:] = arena.copy(), (address(block) + len(image.words), address(block) + len(block))
-        indexer = library.load("", ("index_table",), runtime)
+        indexer = library.load("", ("index_table",), *SUPPORT)
         for handle, table in image.tables:
             self.frame[runtime.KEY : runtime.KEY + 3] = address(block) + handle, table.width, table.key_words
             indexer.functions["index_table"](self._address)

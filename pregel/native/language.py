@@ -1,9 +1,9 @@
 """The kernel language: functions over 64-bit integers, floats and raw arrays, written in Python's syntax.
 
-The compiler writes kernels in it, and `runtime` and `planning` are written in it by hand. It has assignment, `if`,
-`while`, `for` over `range`, `break`, `continue`, `return` and `raise Trip(code)`, which unwinds to the caller in
-Python. A variable has the type of its first value, and a comparison gives 0 or 1. Integers wrap, `//` and `%`
-truncate, and no index is checked: whoever writes the code writes the checks.
+The compiler writes kernels in it, and the functions that they and the engine call are written in it by hand.
+It has assignment, `if`, `while`, `for` over `range`, `break`, `continue`, `return` and `raise Trip(code)`, which
+unwinds to the caller in Python. A variable has the type of its first value, and a comparison gives 0 or 1. Integers
+wrap, `//` and `%` truncate, and no index is checked: whoever writes the code writes the checks.
 
 The names below are built in. They are declared here so that hand-written code can be type-checked.
 """

@@ -29,8 +29,8 @@ def cache_folder() -> Path:
 class Library:
     """Loaded machine code. Each function takes the byte address of a frame, and returns 0 or a trip code."""
 
-    def __init__(self, source: str, entries: Sequence[str], support: ModuleType) -> None:
-        source = f"{inspect.getsource(support)}\n{source}"
+    def __init__(self, source: str, entries: Sequence[str], support: Sequence[ModuleType]) -> None:
+        source = "\n".join([*map(inspect.getsource, support), source])
         processor = llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
         # The name covers all that decides the code. Constants of the user's are in the source, so none goes stale.
         recipe = repr((source, entries, inspect.getsource(lowering), llvmlite.__version__, processor))
@@ -41,7 +41,7 @@ class Library:
             machine = llvm.Target.from_default_triple().create_target_machine(*processor, opt=2, jit=True)
             code = _read(path)
             if code is None:
-                constants = {name: value for name, value in vars(support).items() if type(value) is int}
+                constants = {name: n for module in support for name, n in vars(module).items() if type(n) is int}
                 code = _compile(lowering.lower(source, entries, constants), machine)
                 with contextlib.suppress(OSError, PregelError):  # a cache that cannot be written only costs time
                     path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -57,7 +57,7 @@ class Library:
 
 
 @lru_cache(64)
-def load(source: str, entries: tuple[str, ...], support: ModuleType) -> Library:
+def load(source: str, entries: tuple[str, ...], *support: ModuleType) -> Library:
     """The entries of `source`, which may call the functions and use the integer constants of `support`."""
     return Library(source, entries, support)
 
