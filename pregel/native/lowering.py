@@ -10,7 +10,7 @@ from itertools import count
 from typing import NamedTuple
 
 _INT, _FLOAT = "i64", "double"
-_ANNOTATIONS = {"int": _INT, "bool": _INT, "float": _FLOAT, "Words": "*i64", "Halves": "*i32", "Reals": "*double"}
+_ANNOTATIONS = {"int": _INT, "bool": _INT, "float": _FLOAT, "Words": "*i64", "Halves": "*i32"}
 _VIEWS = {"words": "*i64", "halves": "*i32", "reals": "*double"}
 _OPERATORS = {
     _INT: {"Add": "add", "Sub": "sub", "Mult": "mul", "FloorDiv": "sdiv", "Mod": "srem", "LShift": "shl"}

@@ -190,7 +190,7 @@ EXCEPTIONS = {
     "assert self.id != 2": "AssertionError",
     "if self.id == 2: raise LookupError('no')": "LookupError",
     "d = {1: 1}\nfor k in d: d[self.id] = 1": "RuntimeError",
-    "self.value = math.sqrt(1 - self.id)": "math",
+    "self.value = math.sqrt(1 - self.id)": "(math|nonnegative)",
 }
 
 
