@@ -47,8 +47,8 @@ def same_groups(these, those):
 
 
 def start(path):
-    """A corner of a grid, and otherwise the vertex with most edges."""
-    return 0 if "grid" in path.name else int(matrix(path).sum(axis=1).argmax())
+    """A vertex that reaches most others."""
+    return 0 if "kron" not in path.name else int(matrix(path).sum(axis=1).argmax())
 
 
 def in_order(mapping, size, missing=math.inf):
@@ -202,9 +202,9 @@ def k_core(path, graph):
     yield "NetworkX", lambda: nx.core_number(other), lambda found: found == result.values
 
 
-def compare(bench, name, works, with_networkx):
+def compare(bench, name, works, with_networkx, both_ways=False):
     """`works` maps each function above to our target beside its first peer."""
-    path = bench.graph(name)
+    path = bench.graph(name, both_ways)
     with pregel.Cluster(WORKERS) as cluster:
         graph = cluster.load(path)
         for work, target in works.items():
@@ -227,6 +227,8 @@ def targets(bench):
 
 
 def algorithms_beside_networkx(bench):
-    works = (pagerank, components, strong_components, bfs, shortest_paths, label_propagation, friends_of_friends)
+    works = (pagerank, components, strong_components, label_propagation, friends_of_friends, triangles, k_core)
     for name in ("tech-RL-caida", "world_highways"):
-        compare(bench, name, dict.fromkeys([*works, triangles, k_core]), True)
+        compare(bench, name, dict.fromkeys(works), True)
+        # The routers' file lists each link once, so a search along them as written would reach little.
+        compare(bench, name, dict.fromkeys([bfs, shortest_paths]), True, both_ways=name == "tech-RL-caida")

@@ -39,9 +39,9 @@ class Bench:
         verdict = "" if target is None else f"{target:g}" + ("" if ratio <= target else ", missed")
         print(f"| {work} | {peer} | {ours:.3g} {unit} | {theirs:.3g} {unit} | {ratio:.3g} | {verdict} |", flush=True)
 
-    def graph(self, name):
+    def graph(self, name, both_ways=False):
         """A text file of edges between the ids 0 to n - 1, which every peer reads alike. It is made once."""
-        path = self.folder / f"{name}.txt"
+        path = self.folder / f"{name}{'-both-ways' * both_ways}.txt"
         if not path.exists():
             if name.startswith(("kron", "grid")):
                 columns = list(datasets.generate(name[:4], int(name[4:])).values())
@@ -50,6 +50,7 @@ class Bench:
                 columns = [column for _, column in pd.read_csv(original, sep=r"\s+", comment="#", header=None).items()]
             ends = np.unique(np.column_stack(columns[:2]), return_inverse=True)[1].reshape(-1, 2)
             table = pd.DataFrame(dict(enumerate([*ends.T, *columns[2:]])))
+            table = pd.concat([table, table.rename(columns={0: 1, 1: 0})]) if both_ways else table
             table.to_csv(path, sep=" ", header=False, index=False)
         return path
 

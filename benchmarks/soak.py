@@ -3,6 +3,7 @@
 python benchmarks/soak.py [KILLS]
 """
 
+import faulthandler
 import os
 import random
 import signal
@@ -61,11 +62,11 @@ def under_fire(job, seconds, rng):
     with pregel.Cluster(rng.choice([2, 3])) as cluster:
         shooter = threading.Thread(target=shoot)
         shooter.start()
-        signal.alarm(HANG_SECONDS)
+        faulthandler.dump_traceback_later(HANG_SECONDS, exit=True)
         try:
             return job(cluster), len(kills)
         finally:
-            signal.alarm(0)
+            faulthandler.cancel_dump_traceback_later()
             done.set()
             shooter.join()
 

@@ -95,7 +95,7 @@ def graphx(bench):
 
 def checkpoints(bench):
     """The share of a long run that its automatic checkpoints take."""
-    for name, mode, steps in ((bench.kron, "compiled", 1000), ("kron16", "interpreted", 150)):
+    for name, mode, steps in ((bench.kron, "compiled", 2500), ("kron16", "interpreted", 150)):
         stats = our_superstep(bench.graph(name), mode, steps)[1].stats
         saving = sum(taken["seconds"] for taken in stats["checkpoints"])
         work = f"{len(stats['checkpoints'])} checkpoints of {mode} PageRank, {name}"

@@ -176,6 +176,9 @@ class Codec:
         header, width = runtime.TABLE_HEADER if type.is_table else runtime.LIST_HEADER, type.width
         handle = image.seen[id(value)] = image.reserve(header + len(value) * width)
         image.words[handle : handle + runtime.LIST_HEADER] = len(value), len(value), header
+        if not type.is_table and (words := self._plain_words(value, type.cell.item)) is not None:
+            image.words[handle + header :] = words
+            return handle
         for number, item in enumerate(value):
             row = handle + header + number * width
             self.write(image, row, item, type.cell.item)
@@ -186,6 +189,18 @@ class Codec:
         if type.is_table:
             image.tables.append((handle, type))
         return handle
+
+    def _plain_words(self, items: Sequence[Any], wanted: Type) -> list[int] | None:
+        """The words of a sequence all at once, if it holds only floats, only ints or only the graph's integer ids."""
+        kinds = set(map(type, items))
+        if wanted == FLOAT and kinds == {float}:
+            return list(struct.unpack(f"{len(items)}q", struct.pack(f"{len(items)}d", *items)))
+        if kinds != {int} or not -(2**63) <= min(items) <= max(items) < 2**63:
+            return None
+        if wanted == ID and self.ids.kind == "int" and len(self.ids):
+            positions = self.ids.array.searchsorted(items)
+            return positions.tolist() if self.ids.array.take(positions, mode="clip").tolist() == list(items) else None
+        return list(items) if wanted == INT else None
 
     def read_column(self, rows: Words, type: Type, reading: Reading) -> Column:
         """As `read`, but numbers with gaps, and ids, stay arrays of numbers."""

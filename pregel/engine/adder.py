@@ -19,7 +19,7 @@ from pregel.native import library
 
 _BRAID_FROM_USE = 6  # braiding costs about what so many uses would save
 _BRAID_FROM_MESSAGES = 4  # for each receiver
-_BRAIDED_AT_ONCE = 1 << 21
+_BRAIDED_AT_ONCE = 1 << 20
 
 
 class _Braid(NamedTuple):
@@ -73,9 +73,7 @@ class Adder:
 
     def _make_braid(self, plan: Plan, messages: int) -> _Braid:
         """Rewrites the plan's rows, a piece at a time."""
-        readers = np.bincount(plan.rows[:: 1 + len(plan.rows) // (2 * messages)], minlength=messages)  # a sample
-        places = np.empty(messages, np.uint32)
-        places[np.argsort(-np.frexp(readers)[1].astype(np.int8), kind="stable")] = np.arange(messages)
+        places = _most_read_first(plan.rows, messages)
         counts, pieces = np.diff(plan.offsets), []
         for low, high in pairwise(cuts(counts, _BRAIDED_AT_ONCE)):
             order, filling = low + np.argsort(-counts[low:high]), (0, (low - high) % slots.STRANDS)
@@ -99,3 +97,12 @@ class Adder:
         for name, array in arrays.items():
             self._frame[getattr(slots, name)] = pointer(array)
         self._code.functions[function](pointer(self._frame))
+
+
+def _most_read_first(rows: NDArray[np.uint32], messages: int) -> NDArray[np.uint32]:
+    """A new place for each message, judging by a sample of the rows."""
+    readers = np.zeros(messages, np.uint32)
+    np.add.at(readers, rows[:: 1 + len(rows) // messages], np.uint32(1))
+    order = np.argsort(~readers.clip(0, 255).astype(np.uint8), kind="stable")
+    readers[order] = np.arange(messages, dtype=np.uint32)
+    return readers

@@ -79,7 +79,10 @@ class IdTable:
         return bisect_left(self, id_order(id), key=id_order)
 
     def find(self, id: Any) -> int | None:
-        position = self.count_below(id)
+        plain = type(id) is {"int": int, "str": str}.get(self.kind)  # then Python's order is the table's
+        position = (
+            bisect_left(self.array.data if self.kind == "int" else self.array, id) if plain else self.count_below(id)
+        )
         return position if position < len(self) and self[position] == id else None
 
     def convert(self, given: Any, what: str) -> Any:
