@@ -65,8 +65,12 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
         raise InputError(f"cannot write {name}: {error.strerror or error}") from None
 
 
-def check_writable(path: str | os.PathLike[str]) -> None:
-    """Fail now, and not after a long run, if `atomic` could not write there."""
+def check_writable(path: str | os.PathLike[str], starts_with: bytes = b"") -> None:
+    """Fail now, and not after a long run, if `atomic` could not write there.
+
+    `starts_with` is the first byte of a report. An existing file must then look like one, by that or by its name, so
+    that a slip cannot put the report over an input.
+    """
     if URL.match(url := os.fspath(path)):
         filesystem(url)
         return
@@ -80,6 +84,10 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"cannot write {path}: the folder {given.parent} does not exist")
     if not os.access(folder, os.W_OK) or (given.exists() and not os.access(given, os.W_OK)):
         raise InputError(f"cannot write {path}: Permission denied")
+    if starts_with and given.exists() and given.suffix.lower() not in (".html", ".htm", ".json"):
+        with given.open("rb") as file:
+            if file.read(1) not in (b"", starts_with):
+                raise InputError(f"{path} holds something else, which would be lost; name another file")
 
 
 def check_output(path: str | os.PathLike[str]) -> None:

@@ -154,3 +154,12 @@ def test_a_small_job_loads_no_compiler(command):
 
 def test_a_parameter_typed_as_false_is_false():
     assert parse_params(["a=false", "b=TRUE", "c=false"], as_text=["c"]) == {"a": False, "b": True, "c": "false"}
+
+
+@pytest.mark.parametrize("option", ["--report", "--stats"])
+def test_a_report_replaces_an_earlier_one_but_never_the_input(command, tmp_path, option):
+    before = (tmp_path / "g.txt").read_bytes()
+    done = command("pagerank", "g.txt", option, "g.txt")
+    assert done.returncode == 1 and "would be lost" in done.stderr
+    assert (tmp_path / "g.txt").read_bytes() == before
+    assert [command("pagerank", "g.txt", option, "saved").returncode for _ in range(2)] == [0, 0]

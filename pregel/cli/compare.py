@@ -75,7 +75,7 @@ def _command(name: str) -> Callable[..., None]:
         reading, comparing = take(Reading, arguments), take(Comparing, arguments)
         placement, report = take(Placement, arguments), take(Reporting, arguments).report
         if report:
-            datasets.check_writable(report)
+            datasets.check_writable(report, b"<")
 
         def program(graph: Any, **run: Any) -> Any:
             return algorithm(graph, run | fixed, **arguments)

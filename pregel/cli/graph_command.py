@@ -44,7 +44,7 @@ def graph_command(algorithm: Algorithm) -> Callable[..., None]:
         elif writing.output:
             datasets.check_output(writing.output)
         if writing.stats:
-            datasets.check_writable(writing.stats)
+            datasets.check_writable(writing.stats, b"{")
         with (
             prints_to_stderr(),
             watching.progress() as progress,

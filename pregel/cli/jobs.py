@@ -122,7 +122,7 @@ def _pipeline(
 ) -> Iterator[Pipeline]:
     """Whatever a job prints goes to standard error, in workers too, since standard output may carry the table."""
     if stats:
-        datasets.check_writable(stats)
+        datasets.check_writable(stats, b"{")
     saved = os.dup(1)
     os.dup2(2, 1)
     try:

@@ -17,7 +17,7 @@ def watch(dashboard: bool = False, report: str | os.PathLike[str] | None = None,
     `report` is written at the end, and also if a run that had started fails.
     """
     if report is not None:
-        datasets.check_writable(Path(report))
+        datasets.check_writable(Path(report), b"<")
     recorder = Recorder()
     with ExitStack() as stack:
         if dashboard:
