@@ -163,3 +163,10 @@ def test_a_report_replaces_an_earlier_one_but_never_the_input(command, tmp_path,
     assert done.returncode == 1 and "would be lost" in done.stderr
     assert (tmp_path / "g.txt").read_bytes() == before
     assert [command("pagerank", "g.txt", option, "saved").returncode for _ in range(2)] == [0, 0]
+
+
+def test_a_file_that_the_program_leaves_open_is_flushed_at_exit(command, tmp_path):
+    hook = "    @classmethod\n    def before_superstep(cls, master):\n        LOG.write('hook')\n"
+    (tmp_path / "logs.py").write_text(f"LOG = open('log.txt', 'w'){DEGREE}{hook}")
+    assert command("run", "logs.py", "g.txt", "--workers", "0").returncode == 0
+    assert (tmp_path / "log.txt").read_text() == "hook"

@@ -66,5 +66,3 @@ def main() -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (PregelError, OSError) as error:
         sys.exit(f"pregel: {error}")
-    finally:
-        gc.freeze()  # spares Python's last collections

@@ -102,7 +102,7 @@ def update_set(b: Builder, operator: str, target: Value, source: Operand) -> Val
 
 def count_up(b: Builder, counter: Value, key: Value, amount: Value, operator: str = "+") -> Value:
     """`counter[key] += amount` with one lookup."""
-    entry = tables.entry(b, counter, key, tables.default_of(b, counter))
+    entry = tables.entry_with_default(b, counter, key)
     return tables.set_value(b, counter, entry, in_place(b, operator, tables.value_at(b, counter, entry), amount))
 
 

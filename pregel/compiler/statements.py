@@ -197,7 +197,7 @@ class Statements(Expressions):
                 operators.count_up(b, holder, key, self.value(given))
             elif holder.is_a(*FACTORIES) and plain:  # the key is there by the time that the right side is worked out
                 sequences.changing(b, holder)
-                entry = tables.entry(b, holder, key, tables.default_of(b, holder))
+                entry = tables.entry_with_default(b, holder, key)
                 new = operators.in_place(b, operator, tables.value_at(b, holder, entry), self.operand(given))
                 tables.set_value(b, holder, entry, new)
             else:

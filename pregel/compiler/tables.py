@@ -76,7 +76,7 @@ def entry(b: Builder, table: Value, key: Value, first_value: Callable[[], Value]
     key = b.presumably_not_none(key)
     b.inference.hold(table.container, key.type)
     words = _key_words(b, table.container, key)
-    if table.container.cell.item == ID and (first_value is None or _starts_as_zeros(b, table)):
+    if table.container.cell.item == ID and first_value is None:
         return _call(b, "insert", table, words)
     found = _call(b, "find", table, words)
     with b.under(f"if not {found}:"):
@@ -87,14 +87,15 @@ def entry(b: Builder, table: Value, key: Value, first_value: Callable[[], Value]
     return found
 
 
-def _starts_as_zeros(b: Builder, table: Value) -> bool:
-    """Whether the table's default value is a number whose words are all zero."""
-    container, factory = table.container, _factory(table)
-    if factory not in (int, float, bool):
-        return False
-    zero = literal(factory())
-    b.inference.hold(container, container.cell.item, zero.type)
-    return container.cell.value == zero.type
+def entry_with_default(b: Builder, table: Value, key: Value) -> str:
+    """`entry`, for a Counter or a defaultdict. A new entry for an id is all zeros, which may be the default already."""
+    container, factory, key = table.container, _factory(table), b.presumably_not_none(key)
+    if factory in (int, float, bool):
+        zero = literal(factory())
+        b.inference.hold(container, key.type, zero.type)
+        if container.cell.item == ID and container.cell.value == zero.type:
+            return entry(b, table, key)
+    return entry(b, table, key, default_of(b, table))
 
 
 def _factory(table: Value) -> Any:
@@ -141,7 +142,7 @@ def default_of(b: Builder, table: Value) -> Callable[[], Value] | None:
 def subscript(b: Builder, table: Value, key: Value) -> Value:
     if table.is_a(*FACTORIES):
         sequences.changing(b, table)
-        return value_at(b, table, entry(b, table, key, default_of(b, table)))
+        return value_at(b, table, entry_with_default(b, table, key))
     return get(b, table, key, default_of(b, table) or (lambda: b.trip(KEY_ERROR)))
 
 

@@ -72,6 +72,8 @@ def busy(self):
 PRELUDE = "d, n, ws = self.out_degree, self.neighbors, [edge.weight for edge in self.edges]\nk = d - 2\n"
 
 EXPRESSIONS = """
+(defaultdict(int).setdefault(self.id, 5), defaultdict(float).setdefault(self.id, 0.5))
+Counter(n).setdefault(self.id, 7)
 (getattr(self, "scale"), getattr(self, "nothing", 4), getattr(self, "busy", None))
 (sorted(set().union(*[{x, self.id} for x in n])), sorted(set(n).difference(*[[x] for x in n[1:]])))
 list(itertools.chain(*[[w, k] for w in ws]))
