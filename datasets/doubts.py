@@ -4,9 +4,8 @@ import itertools
 
 from pregel.datasets.cells import is_number
 from pregel.datasets.columns import Roles
+from pregel.datasets.delimiters import Table
 from pregel.errors import InputError
-
-Table = list[list[str]]
 
 
 def check_guess(name: str, roles: Roles, width: int, data: Table) -> None:

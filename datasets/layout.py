@@ -59,7 +59,7 @@ class Layout:
 
 def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None = None) -> Layout | None:
     """The layout of a file, or `None` if it has no rows. `like` is that of an earlier file of the same graph."""
-    if (bare := without_brackets(head)) != head and all(map(_BRACKETED.match, filter(str.strip, head.split("\n")))):
+    if all(map(_BRACKETED.match, filter(str.strip, head.split("\n")))) and (bare := without_brackets(head)) != head:
         inner = find_layout(file, bare, options, like)
         return inner and replace(inner, brackets=True)
     declared = re.match(r'"?sep=([,;|\t])"?[,;]*\r?\n', head)  # Excel's way to state the delimiter

@@ -100,10 +100,10 @@ def update_set(b: Builder, operator: str, target: Value, source: Operand) -> Val
     return tables.add_all(b, target, result)
 
 
-def count_up(b: Builder, counter: Value, key: Value, amount: Value, operator: str = "+") -> Value:
-    """`counter[key] += amount` with one lookup."""
+def count_up(b: Builder, counter: Value, key: Value, amount: Callable[[], Operand], operator: str = "+") -> Value:
+    """`counter[key] += amount()` with one lookup. The key is there by the time that the amount is worked out."""
     entry = tables.entry_with_default(b, counter, key)
-    return tables.set_value(b, counter, entry, in_place(b, operator, tables.value_at(b, counter, entry), amount))
+    return tables.set_value(b, counter, entry, in_place(b, operator, tables.value_at(b, counter, entry), amount()))
 
 
 def count_all(b: Builder, counter: Value, source: Operand, operator: str = "+") -> Value:
@@ -111,9 +111,11 @@ def count_all(b: Builder, counter: Value, source: Operand, operator: str = "+") 
     if isinstance(source, Value) and len(members(source.type)) > 1:
         return b.cases(source, lambda member: count_all(b, counter, member, operator))
     if isinstance(source, Value) and source.is_a(*DICTS):
-        tables.pairs(b, source).each(lambda pair: count_up(b, counter, pair.fields()[0], pair.fields()[1], operator))
+        tables.pairs(b, source).each(
+            lambda pair: count_up(b, counter, pair.fields()[0], lambda: pair.fields()[1], operator)
+        )
     else:
-        sequences.ordered(b, source).each(lambda key: count_up(b, counter, key, literal(1), operator))
+        sequences.ordered(b, source).each(lambda key: count_up(b, counter, key, lambda: literal(1), operator))
     return counter
 
 

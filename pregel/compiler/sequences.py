@@ -7,7 +7,7 @@ from pregel.compiler.builder import NOTHING, UNKNOWN, Builder, Value, literal, r
 from pregel.compiler.numbers import integer
 from pregel.compiler.refusal import UnsupportedError
 from pregel.compiler.statics import Body, Operand, Stream, as_value, set_order
-from pregel.compiler.types import DICTS, ID, INT, NONE, SEQUENCES, SETS, Container, Record, Type, members
+from pregel.compiler.types import DICTS, INT, NONE, SEQUENCES, SETS, Container, Record, Type, members
 
 
 def is_sequence(value: Value) -> bool:
@@ -173,8 +173,9 @@ def entries(b: Builder, table: Value, read: Callable[[Value, str], Value]) -> St
             entry = b.let(f"row({handle}, {index}, {container.width})")
             with b.under(f"if {removed} == 0 or mem[{entry}] != GONE:"):
                 key = b.load(container.cell.item, "mem", entry)
-                dense = container.cell.item == ID and not container.cell.kept
-                body(read(key, b.let(f"with_value({handle}, {container.width}, {entry})") if dense else entry))
+                if container.may_be_dense:
+                    entry = b.let(f"with_value({handle}, {container.width}, {entry})")
+                body(read(key, entry))
                 if container.cell.mutated:
                     resized = f"mem[{handle} + COUNT] != {count} or mem[{handle} + REMOVED] != {removed}"
                     b.trip_if(resized, "RuntimeError: a set or dict changed size during a loop over it")

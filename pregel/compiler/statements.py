@@ -6,7 +6,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from types import FunctionType
 
-from pregel.compiler import comparing, operators, sequences, tables
+from pregel.compiler import comparing, operators, sequences
 from pregel.compiler.builder import NOTHING, Value, literal
 from pregel.compiler.expressions import OPERATORS, Expressions
 from pregel.compiler.refusal import UnsupportedError
@@ -194,12 +194,11 @@ class Statements(Expressions):
             plain = not any(isinstance(part, ast.Call | ast.Subscript) for part in ast.walk(given))
             if holder.is_a("Counter") and plain and operator == "+":
                 sequences.changing(b, holder)
-                operators.count_up(b, holder, key, self.value(given))
-            elif holder.is_a(*FACTORIES) and plain:  # the key is there by the time that the right side is worked out
+                amount = self.value(given)  # first, since reading a Counter adds no key
+                operators.count_up(b, holder, key, lambda: amount)
+            elif holder.is_a(*FACTORIES) and plain:
                 sequences.changing(b, holder)
-                entry = tables.entry_with_default(b, holder, key)
-                new = operators.in_place(b, operator, tables.value_at(b, holder, entry), self.operand(given))
-                tables.set_value(b, holder, entry, new)
+                operators.count_up(b, holder, key, lambda: self.operand(given), operator)
             else:
                 old = operators.get_item(b, holder, key)
                 operators.set_item(b, holder, key, operators.in_place(b, operator, old, self.operand(given)))

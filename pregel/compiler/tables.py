@@ -16,7 +16,7 @@ KEY_ERROR = "KeyError: the key is not there"
 def new(b: Builder, kind: str, tag: str = "") -> Value:
     container = b.inference.container((b.path, tag), kind)
     table = b.scalar(container, f"new_container({sequences.arena(b, container)}, TABLE_HEADER, 0, {container.width})")
-    if container.cell.item == ID and not container.cell.kept:
+    if container.may_be_dense:
         b.widest_dense = max(b.widest_dense, container.width)
         b.emit(f"make_dense({table.word}, {container.width})")
     return table

@@ -107,6 +107,11 @@ class Container:
         return self.kind not in SEQUENCES
 
     @property
+    def may_be_dense(self) -> bool:
+        """For a table: whether it can be indexed by vertex, in cells that last only for one `compute`."""
+        return self.cell.item == ID and not self.cell.kept
+
+    @property
     def key_words(self) -> int:
         """Never zero, since a table marks a removed entry in its first word."""
         return max(len(self.cell.item.kinds), 1)

@@ -121,7 +121,7 @@ class Machine:
         self.frame[slot : slot + width] = block[:width]
         # State may still point into an earlier value, which must then stay.
         self._held[key, len(self._held) if any(c.cell.kept for c in containers(type)) else 0] = block
-        # Index its sets and dicts now, in its own block: the heap is reused from one vertex to the next.
+        # Index its sets and dicts now, in its own block: an index on the heap would not outlast a collection.
         arena = self.frame[runtime.HEAP : runtime.HEAP + 2]
         before, arena[:] = arena.copy(), (address(block) + len(image.words), address(block) + len(block))
         indexer = library.load("", ("index_table",), *SUPPORT)

@@ -76,13 +76,12 @@ class IdTable:
         return {id: position for position, id in enumerate(self.array.tolist())}
 
     def count_below(self, id: Any) -> int:
+        if type(id) is {"int": int, "str": str}.get(self.kind):  # then Python's order is the table's
+            return bisect_left(self.array.data if self.kind == "int" else self.array, id)
         return bisect_left(self, id_order(id), key=id_order)
 
     def find(self, id: Any) -> int | None:
-        plain = type(id) is {"int": int, "str": str}.get(self.kind)  # then Python's order is the table's
-        position = (
-            bisect_left(self.array.data if self.kind == "int" else self.array, id) if plain else self.count_below(id)
-        )
+        position = self.count_below(id)
         return position if position < len(self) and self[position] == id else None
 
     def convert(self, given: Any, what: str) -> Any:
