@@ -76,7 +76,8 @@ class IdTable:
         return {id: position for position, id in enumerate(self.array.tolist())}
 
     def count_below(self, id: Any) -> int:
-        if type(id) is {"int": int, "str": str}.get(self.kind):  # then Python's order is the table's
+        plain = type(id) is {"int": int, "str": str}.get(self.kind)  # then Python's order is the table's
+        if plain:
             return bisect_left(self.array.data if self.kind == "int" else self.array, id)
         return bisect_left(self, id_order(id), key=id_order)
 
