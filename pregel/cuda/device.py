@@ -25,8 +25,9 @@ Halves: TypeAlias = list[int]
 """In kernels' signatures: arrays of int64 and of uint32. `Reals` are float64, and `Flags` uint8."""
 
 SIMULATED: bool = bool(cuda.config.ENABLE_CUDASIM)
-WORD = np.int64
+WORD = np.dtype(np.int64)
 _SHARED_WORDS = 6144
+_DEFAULT_STREAM = 0
 _OUT_OF_MEMORY = 2  # the driver's error code
 _TYPES = {
     "int": types.int64,
@@ -88,10 +89,13 @@ def function(code: F) -> F:
 
 
 class Launcher:
-    """A kernel whose threads share out some items in a loop. Its annotations, as text, give its signature."""
+    """A kernel whose threads share out some items in a loop. Its annotations, as text, give its signature.
 
-    def __init__(self, code: Callable[..., None], threads: int | None = None) -> None:
-        self.code, self._threads = code, threads
+    A block gets `shared_words` of shared memory for each of its threads.
+    """
+
+    def __init__(self, code: Callable[..., None], threads: int | None = None, shared_words: int = 0) -> None:
+        self.code, self._threads, self._shared_bytes = code, threads, shared_words * WORD.itemsize
         self.parameters = {name: _TYPES[p.annotation] for name, p in inspect.signature(code).parameters.items()}
 
     @cached_property
@@ -103,7 +107,7 @@ class Launcher:
         threads = self._threads or grid.threads
         blocks = min(-(-items // threads), grid.blocks)
         if blocks:
-            self.compiled[blocks, threads](*arguments)
+            self.compiled[blocks, threads, _DEFAULT_STREAM, threads * self._shared_bytes](*arguments)
         return blocks
 
 

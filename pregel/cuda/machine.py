@@ -23,9 +23,8 @@ _MAX_ROWS = 2**32
 @lru_cache(16)
 def load(source: str, entries: tuple[str, ...], tally_size: int, threads: int) -> dict[str, Launcher]:
     names = {**vars(primitives), "cuda": cuda, "bits": device.bits, "real": device.real, "WORD": device.WORD}
-    names["SHARED_WORDS"] = tally_size * threads
     exec(compile(f"from __future__ import annotations\n{source}", "<pregel kernel>", "exec"), names)
-    return {entry: Launcher(names[entry], threads) for entry in entries}
+    return {entry: Launcher(names[entry], threads, tally_size * (entry == "superstep")) for entry in entries}
 
 
 class DeviceMachine(Machine):

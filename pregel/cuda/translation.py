@@ -25,9 +25,10 @@ _CONTAINER_CODE = re.compile(r"\b(mem\[|(HEAP|SCRATCH)\b|(row|find|find_vertex|s
 
 # Every thread of a block reaches every barrier: a trip only ends its own thread's loop. A lane writes its tally once,
 # in the round in which it retires, so one barrier a round is enough. Which vertices meet in which order is fixed.
+# The launch sizes `others`: in the simulator, threads race to allocate a shared array of fixed size, and may get two.
 _SUPERSTEP = """
 def superstep(frame: Words, tallies: Words, vertices: int, {parameters}):
-    others = cuda.shared.array(SHARED_WORDS, WORD)
+    others = cuda.shared.array(0, WORD)
     tally = cuda.local.array({size}, WORD)
     for k in range({size}):
         tally[k] = 0

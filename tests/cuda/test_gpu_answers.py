@@ -2,7 +2,9 @@
 
 import math
 import random
+import threading
 from contextlib import ExitStack
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import networkx as nx
@@ -122,6 +124,27 @@ def test_blocks_of_the_real_size(on_gpu, monkeypatch):
     monkeypatch.setattr(device, "grid", device.Grid(1024, 256))
     graph = make_graph("directed", False, 300, 400)
     assert fingerprint(on_gpu(Census, graph)) == fingerprint(on_cpu(Census, graph))
+
+
+def test_threads_that_allocate_at_the_same_moment_share_one_memory(on_gpu, monkeypatch):
+    from pregel.cuda import device
+
+    if not device.SIMULATED:
+        pytest.skip("only the simulator's threads can be held")
+    from numba.cuda.simulator import kernelapi
+
+    together = threading.Barrier(device.grid.threads, timeout=60)
+
+    def empty(*arguments):
+        together.wait()
+        return np.zeros(*arguments)
+
+    class Once(pregel.Vertex):
+        def compute(self, messages):
+            self.vote_to_halt()
+
+    monkeypatch.setattr(kernelapi, "np", SimpleNamespace(**vars(np) | {"empty": empty}))
+    assert steps(on_gpu(Once, nx.empty_graph(40))) == [(40, 0)]
 
 
 def test_a_graph_loaded_on_several_workers(on_gpu, clusters):

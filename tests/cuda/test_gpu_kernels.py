@@ -62,6 +62,13 @@ def test_no_kernel_has_an_atomic_and_only_the_tallies_have_a_barrier(compiled):
         assert ("bar.sync" in kernel["ptx"]) == name.endswith(".superstep"), name
 
 
+def test_shared_memory_is_sized_by_the_launch_and_aligned_for_words(compiled):
+    for name in PROGRAMS:
+        ptx = compiled[f"{name}.superstep"]["ptx"]
+        (alignment,) = re.findall(r"\.extern \.shared \.align (\d+)", ptx)
+        assert int(alignment) % 8 == 0, name
+
+
 def test_products_are_not_fused_with_sums(compiled):
     """The assembler may fuse a `mul.f64`, but not a `mul.rn.f64`."""
     for name in ("built-in PageRank", "TextbookPageRank", "built-in ShortestPaths"):
