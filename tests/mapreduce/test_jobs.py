@@ -215,6 +215,8 @@ def stops(self, key, value):
         ({"combiner": lambda self, key, values: [(key + "!", 1)]}, "a combiner must keep its key"),
         ({"mapper": lambda self, key, line: (word for word in [line])}, r"line 1: it must yield \(key, value\) pairs"),
         ({"mapper": lambda self, key, line: ("ab", "cd")}, r"must yield \(key, value\) pairs"),
+        ({"mapper": lambda self, key, line: ["NY"]}, r"line 1: it must yield \(key, value\) pairs, not 'NY'"),
+        ({"reducer": lambda self, key, values: [{"n": 1, "m": 2}]}, r"reducer failed on the key .* pairs, not \{"),
         ({"reducer": lambda self, key, values: [3]}, r"reducer failed on the key .* must yield \(key, value\) pairs"),
         ({"mapper": stops}, "StopIteration"),
         ({"mapper": lambda self, key, line: sys.exit(0)}, "line 1: SystemExit"),
