@@ -7,7 +7,7 @@ from pregel.datasets.generators import generate
 from pregel.datasets.planning import plan, without_weights
 from pregel.datasets.source import Chunk, Ids, ReadOptions, Source, Split
 from pregel.datasets.vertexfile import read_ids, read_labels
-from pregel.datasets.writers import atomic, check_output, check_writable, to_arrow, write_table, write_tsv
+from pregel.datasets.writers import atomic, check_apart, check_output, check_writable, to_arrow, write_table, write_tsv
 
 __all__ = [
     "FORMATS",
@@ -19,6 +19,7 @@ __all__ = [
     "Source",
     "Split",
     "atomic",
+    "check_apart",
     "check_output",
     "check_writable",
     "generate",

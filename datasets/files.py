@@ -203,19 +203,29 @@ def _find(name: str, scratch: Scratch) -> list[File]:
         return [_local(public_url(name), copy.name)]
     if URL.match(name):
         return _remote(name)
+    return [_local_or_copy(found, scratch) for found in local_names(name)]
+
+
+def local_names(name: str) -> list[str]:
+    """The files in a folder, or those that a glob matches; otherwise the name itself. Nothing is opened."""
     path = os.path.expanduser(name)
     if os.path.isdir(path):
         entries = [os.path.join(name, entry) for entry in sorted(os.listdir(path)) if not _hidden(entry)]
-        return [file for entry in entries for file in _find(entry, scratch)]
+        return [found for entry in entries for found in local_names(entry)]
     if not os.path.exists(path) and (matches := sorted(glob.glob(path, recursive=True))):
         matches = [match for match in matches if not _hidden(os.path.basename(match))] or matches
         # `**` matches both a folder and what is in it.
-        return list({file.location: file for match in matches for file in _find(match, scratch)}.values())
+        return list({os.path.realpath(found): found for match in matches for found in local_names(match)}.values())
+    return [name]
+
+
+def _local_or_copy(name: str, scratch: Scratch) -> File:
+    path = os.path.expanduser(name)
     # /dev/stdin and /dev/fd/N mean something else in a worker, even when a plain file stands behind them.
     if os.path.isfile(path) and not os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/")):
-        return [_local(name, path)]
+        return _local(name, path)
     with open(path, "rb") as stream:
-        return [_spool(name, stream, scratch)]
+        return _spool(name, stream, scratch)
 
 
 def _hidden(name: str) -> bool:

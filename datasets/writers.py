@@ -17,7 +17,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pregel.datasets.files import URL, filesystem, public_url
+from pregel.datasets.files import URL, Location, filesystem, local_names, public_url
 from pregel.errors import InputError
 
 Column: TypeAlias = Sequence[Any] | NDArray[Any]
@@ -88,6 +88,35 @@ def check_writable(path: str | os.PathLike[str], starts_with: bytes = b"") -> No
         with given.open("rb") as file:
             if file.read(1) not in (b"", starts_with):
                 raise InputError(f"{path} holds something else, which would be lost; name another file")
+
+
+def check_apart(outputs: Mapping[str, Location | None], inputs: Iterable[Location | None]) -> None:
+    """Fail if an output, keyed by its option, would replace another or an input. Inputs are as `expand` takes them."""
+    read = [_place(found) for name in filter(None, inputs) for found in local_names(os.fspath(name))]
+    written: dict[str, str] = {}
+    for option, path in outputs.items():
+        if path is None or _is_stream(Path(path)):
+            continue
+        place, name = _place(path), public_url(url) if URL.match(url := os.fspath(path)) else path
+        if any(f"{place}/".startswith(f"{source}/") for source in read) and _is_file(path):
+            raise InputError(f"{option} {name} is part of the input, which would be lost; name another file")
+        if written.setdefault(place, option) != option:
+            raise InputError(f"{written[place]} and {option} both name {name}; give each its own file")
+
+
+def _is_file(path: Location) -> bool:
+    if not URL.match(url := os.fspath(path)):
+        return Path(path).expanduser().is_file()
+    system, location = filesystem(url)
+    return bool(system.get_file_info(location).is_file)
+
+
+def _place(path: Location) -> str:
+    """The same text for every way of naming a file."""
+    name = os.fspath(path).removeprefix("file://")
+    if URL.match(name):
+        return public_url(name).rstrip("/")
+    return os.path.realpath("/dev/stdin" if name == "-" else os.path.expanduser(name))
 
 
 def check_output(path: str | os.PathLike[str]) -> None:

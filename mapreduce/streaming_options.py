@@ -115,7 +115,7 @@ def parse(arguments: Sequence[str]) -> Options:
         name = "mapreduce.partition.keycomparator.options"
         sort_fields = parse_key_fields(properties[name], name)
     return Options(
-        inputs=[path for given in flags["input"] for path in ([given] if os.path.exists(given) else given.split(","))],
+        inputs=input_names(arguments),
         output=single["output"],
         commands=commands,
         files=_files([*flags["file"], *(name for names in flags["files"] for name in names.split(","))], commands),
@@ -125,6 +125,11 @@ def parse(arguments: Sequence[str]) -> Options:
         partition_fields=partition_fields,
         sort_fields=sort_fields,
     )
+
+
+def input_names(arguments: Sequence[str]) -> list[str]:
+    given = _flags(arguments)["input"]
+    return [path for names in given for path in ([names] if os.path.exists(names) else names.split(","))]
 
 
 def _flags(arguments: Sequence[str]) -> dict[str, list[str]]:

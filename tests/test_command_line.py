@@ -165,6 +165,47 @@ def test_a_report_replaces_an_earlier_one_but_never_the_input(command, tmp_path,
     assert [command("pagerank", "g.txt", option, "saved").returncode for _ in range(2)] == [0, 0]
 
 
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "pagerank g.txt -o ./g.txt",
+        "pagerank g.txt -o link.tsv",
+        "pagerank g.txt -o file://HERE/g.txt",
+        "pagerank - -o g.txt",
+        "pagerank data -o data/b.csv",
+        "pagerank data/*.csv -o data/b.csv",
+        "pagerank file://HERE/data -o data/b.csv",
+        "pagerank data/a.json --stats data/a.json",
+        "pagerank g.txt --vertices data/b.csv -o data/b.csv",
+        "label-propagation g.txt --seeds data/b.csv -o data/b.csv",
+        "friends-of-friends g.txt --only data/b.csv -o data/b.csv",
+        "compare pagerank data/a.json --report data/a.json",
+        "mapreduce wordcount g.txt -o g.txt",
+        "streaming -input g.txt,data/a.json -output out --stats data/a.json",
+    ],
+)
+def test_no_output_replaces_an_input(command, tmp_path, arguments):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/a.json").write_text('{"source": 1, "target": 2}\n')
+    (tmp_path / "data/b.csv").write_text("7,3\n")
+    (tmp_path / "link.tsv").symlink_to("g.txt")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    with open(tmp_path / "g.txt") as edges:
+        done = command(*(word.replace("HERE", str(tmp_path)) for word in arguments.split()), stdin=edges)
+    assert done.returncode == 1 and "is part of the input" in done.stderr
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_outputs_share_no_file_but_may_share_a_device_and_replace_their_own(command, tmp_path):
+    done = command("pagerank", "g.txt", "-o", "out.tsv", "--report", "./out.tsv")
+    assert done.returncode == 1 and "-o and --report both name" in done.stderr
+    assert command("pagerank", "g.txt", "-o", "/dev/null", "--stats", "/dev/null").returncode == 0
+    assert [command("pagerank", "g.txt", "-o", "g.txt.tsv").returncode for _ in range(2)] == [0, 0]
+    (tmp_path / "data").mkdir()
+    (tmp_path / "g.txt").rename(tmp_path / "data/g.txt")
+    assert command("pagerank", f"file://{tmp_path}/data", "-o", f"file://{tmp_path}/data/new.tsv").returncode == 0
+
+
 def test_a_file_that_the_program_leaves_open_is_flushed_at_exit(command, tmp_path):
     hook = "    @classmethod\n    def before_superstep(cls, master):\n        LOG.write('hook')\n"
     (tmp_path / "logs.py").write_text(f"LOG = open('log.txt', 'w'){DEGREE}{hook}")

@@ -76,6 +76,7 @@ def _command(name: str) -> Callable[..., None]:
         placement, report = take(Placement, arguments), take(Reporting, arguments).report
         if report:
             datasets.check_writable(report, b"<")
+            datasets.check_apart({"--report": report}, reading.inputs(arguments))
 
         def program(graph: Any, **run: Any) -> Any:
             return algorithm(graph, run | fixed, **arguments)

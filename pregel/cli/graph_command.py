@@ -45,6 +45,8 @@ def graph_command(algorithm: Algorithm) -> Callable[..., None]:
             datasets.check_output(writing.output)
         if writing.stats:
             datasets.check_writable(writing.stats, b"{")
+        written = {"-o": writing.output, "--stats": writing.stats, "--report": watching.report}
+        datasets.check_apart(written, reading.inputs(arguments))
         with (
             prints_to_stderr(),
             watching.progress() as progress,

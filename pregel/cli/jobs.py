@@ -64,6 +64,7 @@ def mapreduce(
         raise InputError(f"--top needs a table, and {folder} would be a folder; end it with .tsv")
     if table:
         datasets.check_output(table)
+    datasets.check_apart({"-o": output, "--stats": stats, "--report": shared["report"]}, inputs)
     with _pipeline(workers, memory, stats, shared) as pipeline:
         cls = _find_job(job)
         params = parse_params(param or (), _text_parameters(cls)) | ({"encoding": encoding} if encoding else {})
@@ -96,7 +97,9 @@ def streaming(
     Takes -input, -output, -mapper, -reducer, -combiner, -partitioner, -file, -files, -cmdenv, -numReduceTasks and -D.
     """
     from pregel.mapreduce.streaming import run
+    from pregel.mapreduce.streaming_options import input_names
 
+    datasets.check_apart({"--stats": stats, "--report": shared["report"]}, input_names(flags))
     with _pipeline(workers, memory, stats, shared) as pipeline:
         result = run(flags, pipeline)
     _report(result, stats)

@@ -1,13 +1,14 @@
 """Options that several commands share. Each group is a dataclass, whose fields become a command's parameters."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
+from pregel.cli.usercode import split_reference
 from pregel.graph import Graph
 
 T = TypeVar("T")
@@ -35,6 +36,11 @@ class Reading:
     delimiter: Annotated[str | None, Option(metavar="CHAR", help="One character, `tab` or `space`.")] = None
     decimal: Annotated[str | None, Option(metavar=".|,", help="The decimal mark in weights.")] = None
     encoding: Annotated[str | None, Option(metavar="NAME", help="For text that is not UTF-8, such as cp1252.")] = None
+
+    def inputs(self, own: Mapping[str, Any]) -> list[str | None]:
+        """All that a command reads, given its own options."""
+        program = own.get("program") and split_reference(own["program"])[0]
+        return [*self.graph, self.vertices, own.get("seeds"), own.get("only"), program]
 
     def open(self) -> Graph:
         options = {name: value for name, value in vars(self).items() if name != "graph"}

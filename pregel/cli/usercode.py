@@ -12,9 +12,15 @@ from pregel.errors import InputError, program_error
 _WORDS = {"true": "True", "false": "False"}
 
 
+def split_reference(reference: str) -> tuple[str, str]:
+    """The file and the class of `FILE.py:Class`."""
+    file, _, name = reference.rpartition(":") if not reference.endswith(".py") else (reference, "", "")
+    return file, name
+
+
 def load_class(reference: str, *bases: type) -> Any:
     """Import `FILE.py:Class`. The class may be left out where the file defines only one subclass of `bases`."""
-    file, _, name = reference.rpartition(":") if not reference.endswith(".py") else (reference, "", "")
+    file, name = split_reference(reference)
     path = Path(file)
     if path.suffix != ".py":
         raise InputError(f"expected FILE.py:Class, not {reference!r}")
