@@ -25,7 +25,7 @@ def truth(b: Builder, operand: Operand) -> Value:
         if value.type in (ID, SYMBOL):
             raise UnsupportedError(f"the truth of an {value.type} is not compiled", "compare it with None")
         if isinstance(value.type, Container):
-            value = sequences.length(b, value)
+            value = sequences.length(b, value, first_only=True)
         zero = b.text("").word if value.type == TEXT else "0.0" if value.type == FLOAT else "0"
         return b.scalar(BOOL, f"{value.word} != {zero}")
 

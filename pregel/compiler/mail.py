@@ -101,6 +101,8 @@ class Mail:
             assert read
             arrived = sequences.indexed(b, "mail_count", lambda k: copying.copy_into(b, read(k), self.message_type))
         combiner = getattr(self.anatomy.cls, "combiner", None)
+        if private or combiner is not None:
+            b.needs.add("all messages")
         if combiner is None:
             b.views["messages"] = arrived
             return (

@@ -31,7 +31,14 @@ def view(b: Builder, name: str, kind: str, item_type: Type) -> Value:
     """A sequence that the graph or the mail already holds. It is built only if it is changed, kept or mixed."""
     container = b.inference.container((b.path, ""), kind, view=name)
     b.inference.hold(container, item_type)
-    return Value(container, ("0",)) if container.cell.view else collect(b, kind, b.views[name])
+    return Value(container, ("0",)) if container.cell.view else collect(b, kind, _viewed(b, name))
+
+
+def _viewed(b: Builder, name: str, first_only: bool = False) -> Stream:
+    if not first_only:
+        b.needs.add(f"all {name}")
+    items: Stream = b.views[name]
+    return items
 
 
 def changing(b: Builder, value: Value) -> None:
@@ -57,7 +64,8 @@ def collect(b: Builder, kind: str, *sources: Operand, tag: str = "") -> Value:
     return sequence
 
 
-def length(b: Builder, value: Value) -> Value:
+def length(b: Builder, value: Value, first_only: bool = False) -> Value:
+    """`first_only`, here and in `item`, promises that the code would do the same if the other items were not there."""
     if isinstance(value.type, Record):
         return literal(len(value.type.items))
     if not isinstance(value.type, Container):
@@ -65,7 +73,7 @@ def length(b: Builder, value: Value) -> Value:
             f"len() of a {value.type} is not compiled", "take the length of a list, tuple, set or dict"
         )
     if name := value.type.cell.view:
-        return b.scalar(INT, str(b.views[name].length))
+        return b.scalar(INT, str(_viewed(b, name, first_only).length))
     removed = f" - mem[{value.word} + REMOVED]" if value.type.is_table else ""
     return b.scalar(INT, f"mem[{value.word} + COUNT]{removed}")
 
@@ -74,19 +82,19 @@ def address(b: Builder, value: Value, index: str) -> str:
     return b.let(f"row({value.word}, {index}, {value.container.width})")
 
 
-def item(b: Builder, value: Value, index: str) -> Value:
+def item(b: Builder, value: Value, index: str, first_only: bool = False) -> Value:
     """The item at an index that is known to be in range."""
     if isinstance(value.type, Record):
         return b.select([(f"{index} == {k}", field) for k, field in enumerate(value.fields())])
     if name := value.container.cell.view:
-        read: Callable[[str], Value] | None = b.views[name].at
+        read = _viewed(b, name, first_only).at
         assert read
         return read(index)
     return b.load(value.container.cell.item, "mem", address(b, value, index))
 
 
 def checked_index(b: Builder, value: Value, given: Value) -> str:
-    index, size = integer(b, given, "an index").word, length(b, value).word
+    index, size = integer(b, given, "an index").word, length(b, value, given.known == 0).word
     index = b.let(f"{index} + {size} if {index} < 0 else {index}")
     b.trip_if(f"{index} < 0 or {index} >= {size}", "IndexError: index out of range")
     return index
@@ -100,7 +108,7 @@ def subscript(b: Builder, value: Value, given: Value) -> Value:
             if -len(fields) <= given.known < len(fields)
             else b.trip("IndexError: index out of range")
         )
-    return item(b, value, checked_index(b, value, given))
+    return item(b, value, checked_index(b, value, given), given.known == 0)
 
 
 def cut(b: Builder, value: Value, start: Value, stop: Value, step: Value) -> Value:
@@ -209,8 +217,8 @@ def stream(b: Builder, operand: Operand) -> Stream:
     if isinstance(value.type, Record):
         return indexed(b, length(b, value).word, lambda index: item(b, value, index))
     if name := value.container.cell.view:
-        whole: Stream = b.views[name]
-        return replace(indexed(b, length(b, value).word, lambda index: item(b, value, index)), added_up=whole.added_up)
+        items = indexed(b, length(b, value).word, lambda index: item(b, value, index))
+        return replace(items, added_up=_viewed(b, name).added_up)
     container = value.container
     if not container.cell.mutated:
         data = address(b, value, "0")

@@ -45,7 +45,7 @@ class CompiledRunner(Runner):
         needs, owned, request = self.kernel.needs, partition.owned, self.job.request.value
         started = time.perf_counter()
         self.machine = machine = Machine(self.kernel, partition.ids, owned)
-        self.planner = Planner(owned, len(partition.ids))
+        self.planner = Planner(owned, len(partition.ids), first_only="all messages" not in needs)
         slots = self.kernel.slots
         self._adder = Adder(len(owned), may_braid="mail_rows" not in slots) if "mail_sums" in slots else None
         self.compile_seconds = time.perf_counter() - started

@@ -138,7 +138,7 @@ class Machine:
             if name not in given:
                 template = Image()
                 self.codec.write(template, template.reserve(width), start, type)
-                self.state[name] = self._place(template, count)[:, :width].copy()
+                self.state[name] = self._repeat(template, count, width)
             elif (rows := self.codec.write_numbers(given[name], type)) is not None:
                 self.state[name] = rows
             else:
@@ -155,6 +155,11 @@ class Machine:
             self.state[name] = block[first : first + width * count].reshape(count, width).copy()
         self.point(**{f"state_{number}": self.state[name] for number, name in enumerate(self.kernel.state)})
         self._set_heap_limit()
+
+    def _repeat(self, template: Image, count: int, width: int) -> Words:
+        if template.pointers:
+            return self._place(template, count)[:, :width].copy()
+        return np.array([template.words], np.int64).repeat(count, axis=0)
 
     def _place(self, image: Image, copies: int) -> Words:
         size = len(image.words) * copies

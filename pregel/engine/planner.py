@@ -18,8 +18,10 @@ _EDGE_SLOTS = {OUT: slots.OUT_OFFSETS, IN: slots.IN_OFFSETS}
 class Planner:
     """A plan stays valid until the next one is made, since its arrays are reused."""
 
-    def __init__(self, owned: range, vertices: int) -> None:
-        self._code = library.load("", ("count_pushed", "place_pushed", "mark_senders", "pull"), slots)
+    def __init__(self, owned: range, vertices: int, first_only: bool) -> None:
+        """`first_only` says that no vertex looks past its first message, so a plan may leave out the others."""
+        self._code = library.load("", ("count_pushed", "place_pushed", "mark_senders", "pull", "pull_first"), slots)
+        self._first_only = first_only
         self._frame = np.zeros(slots.FRAME_SIZE, np.int64)
         self._address = pointer(self._frame)
         self._counts, self._row_of = np.zeros(len(owned), np.int64), np.zeros(vertices, np.uint32)
@@ -41,8 +43,9 @@ class Planner:
             edges = receivers.edges[int(routes[0]) & OUT]
             frame[slots.OUT_OFFSETS], frame[slots.OUT_ENDS] = pointer(edges.offsets), pointer(edges.ends)
             self._pushing = None
-            self._make_room(int(edges.offsets[vertices.stop] - edges.offsets[vertices.start]))
-            call["pull"](self._address)
+            reachable = int(edges.offsets[vertices.stop] - edges.offsets[vertices.start])
+            self._make_room(len(vertices) if self._first_only else reachable)
+            call["pull_first" if self._first_only else "pull"](self._address)
         else:
             if self._pushing is not receivers:
                 self._pushing = receivers

@@ -4,7 +4,7 @@ Pushing follows each sender's edges, and costs only as much as there are message
 edges once, in order, and wins when a good part of the graph has sent. Both give the same plan.
 """
 
-from pregel.native.language import Halves, Words, frame, halves, words
+from pregel.native.language import Halves, Words, frame, halves, prefetch, words
 
 # Slots of the frame. Most hold the byte address of an array.
 ROUTES = 0
@@ -94,6 +94,14 @@ def mark_senders() -> None:
 
 
 def pull() -> None:
+    gather(0)
+
+
+def pull_first() -> None:
+    gather(1)
+
+
+def gather(first_only: int) -> None:
     routes: Words = words(frame[ROUTES])
     edge_offsets: Words = words(frame[OUT_OFFSETS])
     ends: Halves = halves(frame[OUT_ENDS])
@@ -101,13 +109,18 @@ def pull() -> None:
     vertices: Halves = halves(frame[VERTICES])
     offsets: Words = words(frame[OFFSETS])
     rows: Halves = halves(frame[ROWS])
-    receivers, deliveries = 0, 0
+    receivers, deliveries, last, last_edge = 0, 0, frame[HIGH], edge_offsets[frame[HIGH]] - 1
     for vertex in range(frame[LOW], frame[HIGH]):
         vertices[receivers], offsets[receivers] = vertex, deliveries
+        if first_only and last_edge >= 0:  # leaping from list to list defeats the processor's own prefetching
+            prefetch(ends[edge_offsets[min(vertex + 32, last)]])
+            prefetch(row_of[ends[min(edge_offsets[min(vertex + 16, last)], last_edge)]])
         for edge in range(edge_offsets[vertex], edge_offsets[vertex + 1]):
             row = row_of[ends[edge]]
             rows[deliveries] = row - 1
             deliveries += row != 0
+            if first_only and row:
+                break
         receivers += deliveries > offsets[receivers]
     offsets[receivers] = deliveries
     frame[RECEIVERS], frame[DELIVERIES] = receivers, deliveries
