@@ -1,5 +1,6 @@
 """The `pregel` command."""
 
+import atexit
 import gc
 import os
 import signal
@@ -60,8 +61,11 @@ def main() -> None:
     warnings.showwarning = _show_warning
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that partial files are removed
     gc.set_threshold(100_000)  # a short command is mostly imports, which make many objects and no garbage
+    asked = sys.argv[1] if len(sys.argv) > 1 else ""
+    if asked in ALGORITHMS and asked != "run":  # only a user's code may need the last collection, to flush a file
+        atexit.register(gc.freeze)
     try:
-        build(sys.argv[1] if len(sys.argv) > 1 else "")(prog_name="pregel")
+        build(asked)(prog_name="pregel")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (PregelError, OSError) as error:
