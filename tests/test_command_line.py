@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from pregel.cli.usercode import parse_params
@@ -204,6 +205,18 @@ def test_outputs_share_no_file_but_may_share_a_device_and_replace_their_own(comm
     (tmp_path / "data").mkdir()
     (tmp_path / "g.txt").rename(tmp_path / "data/g.txt")
     assert command("pagerank", f"file://{tmp_path}/data", "-o", f"file://{tmp_path}/data/new.tsv").returncode == 0
+
+
+def test_a_variable_that_the_program_sets_on_import_reaches_the_worker(command, tmp_path):
+    source = DEGREE.replace("self.out_degree * self.scale", "os.environ['COLOUR']")
+    (tmp_path / "sets.py").write_text(f"import os\nos.environ['COLOUR'] = 'red'{source}")
+    assert command("run", "sets.py", "g.txt", "--top", "1").stdout == "id\tvalue\n007\tred\n"
+
+
+def test_a_worker_that_was_started_ahead_and_never_needed_is_gone_at_exit(command, tmp_path):
+    (tmp_path / "fails.py").write_text("import psutil\nprint(psutil.Process().children()[0].pid)\n1 / 0\n")
+    done = command("run", "fails.py", "g.txt")
+    assert "ZeroDivisionError" in done.stderr and not psutil.pid_exists(int(done.stderr.split()[0]))
 
 
 def test_a_file_that_the_program_leaves_open_is_flushed_at_exit(command, tmp_path):

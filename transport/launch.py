@@ -9,7 +9,7 @@ import subprocess
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -108,13 +108,7 @@ class LocalLauncher:
             self.start_one(rank, caller, self.address(f"w{rank}"))
 
     def start_one(self, rank: int, caller: str, address: str, key: Key | None = None) -> None:
-        self._workers[rank] = worker = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, str(Path(errors.__file__).parent.parent)],
-            stdin=subprocess.PIPE,
-            bufsize=0,
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"},
-            start_new_session=True,
-        )
+        self._workers[rank] = worker = _take_spare() or _spawn()
         self._update_janitor()  # first: a worker that the janitor has not heard of gets no assignment, and ends
         assert worker.stdin
         with worker.stdin, contextlib.suppress(BrokenPipeError):
@@ -170,6 +164,41 @@ class LocalLauncher:
             self._janitor.stdin.write(" ".join(map(str, self.pids)).encode() + b"\n")
 
 
+def _spawn(stdout: int | None = None) -> subprocess.Popen[bytes]:
+    """A process that imports what a worker needs, and waits for its assignment. It ends if its input does."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-c", _START, str(Path(errors.__file__).parent.parent)],
+        stdin=subprocess.PIPE,
+        stdout=stdout,
+        bufsize=0,
+        env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"},
+        start_new_session=True,
+    )
+
+
+@contextlib.contextmanager
+def spare_worker(stdout: int) -> Iterator[None]:
+    """Start the next worker now, so that its imports run beside the caller's. If no group takes it, it is killed."""
+    _spares.append((_spawn(stdout), dict(os.environ)))
+    try:
+        yield
+    finally:
+        _drop_spares()
+
+
+def _take_spare() -> subprocess.Popen[bytes] | None:
+    if _spares and _spares[-1][1] == os.environ:  # a user's module may have set a variable since
+        return _spares.pop()[0]
+    _drop_spares()
+    return None
+
+
+def _drop_spares() -> None:
+    while _spares:
+        with _spares.pop()[0] as spare:
+            spare.kill()
+
+
 def _ending(code: int) -> str:
     if code >= 0:
         return f"exited with status {code}"
@@ -184,5 +213,6 @@ def _disown_janitors() -> None:
         janitor.stdin.close()
 
 
+_spares: list[tuple[subprocess.Popen[bytes], dict[str, str]]] = []
 _janitors = weakref.WeakSet[subprocess.Popen[bytes]]()
 os.register_at_fork(after_in_child=_disown_janitors)

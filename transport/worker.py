@@ -64,10 +64,10 @@ class SocketLink:
 
 
 def serve() -> None:
-    given = sys.stdin.buffer.read()
-    if not given:
+    try:
+        assignment: Assignment = pickle.load(sys.stdin.buffer)
+    except EOFError:
         return
-    assignment: Assignment = pickle.loads(given)
     if assignment.key:
         from pregel.transport.tcp import TcpLink
 
