@@ -50,18 +50,31 @@ class Collector:
         yield from ()
 
     def fill(self) -> None:
-        """The inner loop of every job. A known key with the same value as last time costs a lookup and an append."""
+        """The inner loop of every job. A known key with the same value as last time costs a lookup and an append.
+
+        While the value stays the same for long, as in counting, it is cheaper still to count each key's repeats.
+        """
         groups, keys, partition, codec = self._groups, self._keys, self._partition, self._codec
         find, room = groups.get, self._limit
         plain = None  # the last value that was seen to be unchangeable
+        repeats: dict[Any, int] = {}
+        steady = False
         while room > 0 and not self.done:
+            before = plain
             for key, value in islice(self._pairs, _STRIDE):
                 if value is plain:
                     try:
-                        groups[key].append(value)
+                        if steady:
+                            repeats[key] += 1
+                        else:
+                            groups[key].append(value)
                         continue
                     except KeyError:
-                        pass
+                        if steady:
+                            repeats[key] = 0
+                elif steady:
+                    self._append_repeats(repeats, plain)
+                    steady = False
                 values = find(key)
                 weight = weigh(value)
                 if weight:
@@ -79,6 +92,13 @@ class Collector:
                 if room <= 0:
                     break
             room -= 9 * _STRIDE  # the slots in the lists
+            steady = plain is before
+        self._append_repeats(repeats, plain)
+
+    def _append_repeats(self, repeats: dict[Any, int], value: Any) -> None:
+        for key, count in repeats.items():
+            self._groups[key] += [value] * count
+        repeats.clear()
 
     def flush(self) -> None:
         scratch = self._attempt.scratch

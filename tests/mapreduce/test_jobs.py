@@ -36,6 +36,24 @@ def test_word_count_of_moby_dick(corpus):
     assert len(result) == len(expected)
 
 
+def test_values_keep_their_order_and_type_around_long_runs_of_one_value(pipelines, text):
+    def pairs():
+        rng = random.Random(1)
+        for value in [None, 1, 1.0, True, [1], 1, "x", 1, 2]:
+            for _ in range(rng.choice([1, 5_000, 13_000]) if value != [1] else 3):
+                yield int(rng.paretovariate(0.5)), value
+        yield from ((rng.randrange(50), 1) for _ in range(13_000))
+
+    class Runs(Gather):
+        def mapper(self, key, line):
+            yield from pairs()
+
+    expected = {}
+    for key, value in pairs():
+        expected.setdefault(key, []).append(value)
+    assert repr(list(pipelines[0].run(Runs, text("line\n")))) == repr(sorted(expected.items()))
+
+
 @pytest.mark.parametrize("split_bytes", [1, 2, 3, 7, 1000])
 def test_every_line_arrives_once_at_any_split_size(pipelines, text, split_bytes):
     path = text("\ufeffone\r\n\ntwo é\x0c\u2028\n\r\nlast")
