@@ -1,7 +1,5 @@
 """Plans deliveries for compiled runs, pushing when few vertices have sent and pulling when many have."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -20,16 +18,15 @@ class Planner:
 
     def __init__(self, owned: range, vertices: int, first_only: bool) -> None:
         """`first_only` says that no vertex looks past its first message, so a plan may leave out the others."""
-        self._code = library.load("", ("count_pushed", "place_pushed", "mark_senders", "pull", "pull_first"), slots)
+        self._code = library.load("", ("count_pushed", "place_pushed", "check_pull", "pull", "pull_first"), slots)
         self._first_only = first_only
         self._frame = np.zeros(slots.FRAME_SIZE, np.int64)
         self._address = pointer(self._frame)
-        self._counts, self._row_of = np.zeros(len(owned), np.int64), np.zeros(vertices, np.uint32)
+        self._graph_size = vertices
         self._vertices, self._offsets = np.empty(len(owned) + 1, np.uint32), np.empty(len(owned) + 1, np.int64)
-        self._rows = np.empty(0, np.uint32)
+        self._rows, self._counts = np.empty(0, np.uint32), np.empty(0, np.int64)
         self._frame[slots.FIRST] = owned.start
-        arrays: list[NDArray[Any]] = [self._counts, self._row_of, self._vertices, self._offsets]
-        self._frame[slots.COUNTS : slots.ROWS] = list(map(pointer, arrays))
+        self._frame[slots.VERTICES], self._frame[slots.OFFSETS] = pointer(self._vertices), pointer(self._offsets)
         self._pushing: Receivers | None = None
 
     def plan(self, routes: NDArray[np.int64], receivers: Receivers, vertices: range, dense: bool) -> Plan:
@@ -39,7 +36,9 @@ class Planner:
         frame, call = self._frame, self._code.functions
         frame[slots.ROUTES], frame[slots.ROUTE_COUNT] = pointer(routes), len(routes)
         frame[slots.LOW], frame[slots.HIGH] = vertices.start, vertices.stop
-        if dense and not call["mark_senders"](self._address) and frame[slots.RECEIVERS]:
+        if dense and not call["check_pull"](self._address) and frame[slots.RECEIVERS]:
+            row_of = np.zeros(self._graph_size, np.uint32)
+            frame[slots.ROW_OF] = pointer(row_of)
             edges = receivers.edges[int(routes[0]) & OUT]
             frame[slots.OUT_OFFSETS], frame[slots.OUT_ENDS] = pointer(edges.offsets), pointer(edges.ends)
             self._pushing = None
@@ -48,7 +47,8 @@ class Planner:
             call["pull_first" if self._first_only else "pull"](self._address)
         else:
             if self._pushing is not receivers:
-                self._pushing = receivers
+                self._pushing, self._counts = receivers, np.zeros(len(receivers.owned), np.int64)
+                frame[slots.COUNTS] = pointer(self._counts)
                 for kind, edges in receivers.edges.items():
                     slot = _EDGE_SLOTS[kind]
                     frame[slot], frame[slot + 1] = pointer(edges.transposed.offsets), pointer(edges.transposed.ends)

@@ -17,7 +17,7 @@ OUT_ENDS = 6
 IN_OFFSETS = 7
 IN_ENDS = 8
 COUNTS = 9  # a word for each of the worker's vertices, left at zero
-ROW_OF = 10  # for each vertex of the graph, one more than its row, left at zero
+ROW_OF = 10  # for each vertex of the graph, one more than its row; given as zeros
 VERTICES = 11  # the plan
 OFFSETS = 12
 ROWS = 13
@@ -80,17 +80,13 @@ def place_pushed() -> None:
         counts[vertices[number]] = 0
 
 
-def mark_senders() -> None:
-    """Note each sender's row. Sets RECEIVERS to 0 unless all rows are broadcasts of one kind by different senders."""
+def check_pull() -> None:
+    """Sets RECEIVERS to 0 unless all rows are broadcasts of one kind by different senders."""
     routes: Words = words(frame[ROUTES])
     fits = routes[0] & OUT >= IN
     for row in range(1, frame[ROUTE_COUNT]):
         fits &= (routes[row] & OUT == routes[0] & OUT) & (routes[row] != routes[row - 1])
     frame[RECEIVERS] = fits
-    if fits:
-        row_of: Halves = halves(frame[ROW_OF])
-        for row in range(frame[ROUTE_COUNT]):
-            row_of[routes[row] >> 32] = row + 1
 
 
 def pull() -> None:
@@ -109,6 +105,8 @@ def gather(first_only: int) -> None:
     vertices: Halves = halves(frame[VERTICES])
     offsets: Words = words(frame[OFFSETS])
     rows: Halves = halves(frame[ROWS])
+    for row in range(frame[ROUTE_COUNT]):
+        row_of[routes[row] >> 32] = row + 1
     receivers, deliveries, last, last_edge = 0, 0, frame[HIGH], edge_offsets[frame[HIGH]] - 1
     for vertex in range(frame[LOW], frame[HIGH]):
         vertices[receivers], offsets[receivers] = vertex, deliveries
@@ -124,5 +122,3 @@ def gather(first_only: int) -> None:
         receivers += deliveries > offsets[receivers]
     offsets[receivers] = deliveries
     frame[RECEIVERS], frame[DELIVERIES] = receivers, deliveries
-    for row in range(frame[ROUTE_COUNT]):
-        row_of[routes[row] >> 32] = 0
