@@ -21,6 +21,8 @@ FRAME_SIZE = 9
 STRANDS = 8
 LOOK_AHEAD = 48
 """A reader asks early for the message so many rows further on in its plan, which must leave room for that."""
+FAR_AHEAD = 512
+"""It asks for the plan itself this far ahead, since the processor, busy with the messages, falls behind."""
 
 
 def add_by_receiver() -> None:
@@ -77,6 +79,7 @@ def add_braided() -> None:
         shared = lengths[first + STRANDS - 1]
         a, b, c, d, e, f, g, h = -0.0, -0.0, -0.0, -0.0, -0.0, -0.0, -0.0, -0.0
         for _ in range(shared):
+            prefetch(rows[at + FAR_AHEAD])
             a, b, c, d = a + body[rows[at]], b + body[rows[at + 1]], c + body[rows[at + 2]], d + body[rows[at + 3]]
             e, f, g, h = e + body[rows[at + 4]], f + body[rows[at + 5]], g + body[rows[at + 6]], h + body[rows[at + 7]]
             at += STRANDS
