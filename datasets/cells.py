@@ -24,6 +24,9 @@ SPACE = " "
 """As a delimiter, any run of spaces and tabs."""
 PADDING = " \t\r\xa0\ufeff"
 
+ERROR_CELL = re.compile(r"[ \t]*#(?:N/A|DIV/0!|NAME\?|(?:NULL|NUM|REF|VALUE|SPILL)!)[,;\t]")
+"""A row that starts with a spreadsheet's error is no comment, or it would be lost without a word."""
+
 _HEAD_BYTES = 1 << 16
 _LONGEST_IN_HEAD = 2 << 20
 MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "\\n", "#n/a", "inf", "-inf", "infinity"}
@@ -136,7 +139,7 @@ def rows(text: str, delimiter: str, most: int = 0) -> Iterator[Row]:
     end, resume = -1, 0
     for index, line in enumerate(text.split("\n")):
         start, end = end + 1, end + 1 + len(line)
-        if start < resume or line.lstrip(PADDING)[:1] in "#%":
+        if start < resume or (line.lstrip(PADDING)[:1] in "#%" and not ERROR_CELL.match(line)):
             continue
         if '"' in line:
             cells, resume = _quoted_row(text, start, index, delimiter, most)

@@ -21,7 +21,7 @@ from pregel.datasets.limits import MOST_COLUMNS
 from pregel.datasets.source import Chunk
 
 _WORTH_ARROW = 1 << 16  # below this, importing it takes longer than Python needs
-_COMMENT = re.compile(rb"\n[ \t]*[#%][^\n]*")
+_COMMENT = re.compile(rb"\n(?=[ \t]*[#%%])(?!%b)[^\n]*" % cells.ERROR_CELL.pattern.encode())
 _ONLY_WEIGHT = re.compile(r"\{'weight': ([-+.e0-9]+)\}")
 
 

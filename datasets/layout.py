@@ -93,7 +93,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         2 if at is None else max(len(table[at][1]), 2)
     )
     header = () if at is None else tuple(table[at][1])
-    names = header or commented
+    names = () if sum(map(bool, header)) == 1 and not options.header else header or commented  # one cell is a title
     if not names and like and like.width == width:
         names = like.names
     if len(names) == width - 1 > 1 and [row[0] for row in data[:3]] == ["1", "2", "3"][: len(data)]:
@@ -187,11 +187,11 @@ def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOpti
     filled = [sum(map(bool, row)) for row in rows]
     full = delimiters.usual_width([[""] * count for count in filled if count > 1])
     at = next((at for at, count in enumerate(filled[:_TITLE_ROWS]) if count > 1 and count >= full - 1), 0)
-    if delimiter == SPACE:
-        # A title has any number of words, so take the last row of words above the numbers.
-        words = next((at for at, row in enumerate(rows[:_TITLE_ROWS]) if all(map(is_number, row))), 0)
-        if words and _are_titles(rows[:words], rows[words:]):
-            return words - 1
+    # A title has any number of words, so take the last row of words above the numbers.
+    words = next((at for at, row in enumerate(rows[:_TITLE_ROWS]) if all(map(is_number, row))), 0)
+    lone_cells = all(count == 1 for count in filled[:words]) and not options.header
+    if words and (delimiter == SPACE or lone_cells) and _are_titles(rows[:words], rows[words:]):
+        return words - 1
     row, below = rows[at], [other for other in rows[at + 1 :] if other != rows[at]]
     if options.header or (like and tuple(row) == like.header):
         return at

@@ -84,6 +84,9 @@ WEIGHTED = [("a", "b", 1.5), ("b", "c", 2.25)]
         (f"-1 0\n{2**64} {2**63}\n", [(-1, 0), (2**64, 2**63)]),
         (f"{2**63 - 1} {2**63}\n", [(2**63 - 1, 2**63)]),
         ("", []),
+        ("Molovu report\t\n\t\n1\t2\n2\t3\n", NUMBERS),
+        ("Links in 2026\n1,2\n2,3\n", NUMBERS),
+        ("Links;;\n;;\n1;2;5\n2;3;6\n", [(1, 2, 5.0), (2, 3, 6.0)]),
         ("# nothing\n", []),
         ("source,target\n", []),
     ],
@@ -97,6 +100,12 @@ def test_files_as_people_save_them(tmp_path, text, edges):
 def test_one_id_that_is_not_a_plain_integer_makes_all_text(tmp_path, odd, rows):
     edges = load(save(tmp_path, "7 16\n" * rows + f"7 {odd}\n")).edges
     assert edges == [("7", "16")] * rows + [("7", odd)]
+
+
+@pytest.mark.parametrize("rows", [3, 30_000])
+def test_a_row_that_starts_with_a_spreadsheets_error_is_no_comment(tmp_path, rows):
+    path = save(tmp_path, "from,to\n" + "a,b\n" * rows + "#N/A,b\n#N/A means none\n#DIV/0!,#N/A\n", "g.csv")
+    assert load(path).edges[rows:] == [("#N/A", "b"), ("#DIV/0!", "#N/A")]
 
 
 def test_integers_of_every_length_keep_their_value(tmp_path):
