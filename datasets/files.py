@@ -183,9 +183,8 @@ def expand(inputs: Location | Iterable[Location], scratch: Scratch | None = None
         try:
             found = _find(name, scratch or _folder_until_exit)
         except OSError as error:
-            raise InputError(
-                f"cannot read {public_url(name) if URL.match(name) else name}: {error.strerror or error}"
-            ) from None
+            place = public_url(name) if URL.match(name) else error.filename or name
+            raise InputError(f"cannot read {place}: {error.strerror or error}") from None
         if not found:
             raise InputError(f"there are no files to read in {name}")
         files += [replace(file, compression=_compression(file.start(16))) for file in found]
@@ -212,7 +211,7 @@ def local_names(name: str) -> list[str]:
     if os.path.isdir(path):
         entries = [os.path.join(name, entry) for entry in sorted(os.listdir(path)) if not _hidden(entry)]
         return [found for entry in entries for found in local_names(entry)]
-    if not os.path.exists(path) and (matches := sorted(glob.glob(path, recursive=True))):
+    if not os.path.lexists(path) and (matches := sorted(glob.glob(path, recursive=True))):
         matches = [match for match in matches if not _hidden(os.path.basename(match))] or matches
         # `**` matches both a folder and what is in it.
         return list({os.path.realpath(found): found for match in matches for found in local_names(match)}.values())

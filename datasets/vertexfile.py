@@ -63,8 +63,6 @@ class VertexSplit(cells.TextSplit):
             return Chunk(vertices=numbers.ravel())
         named = dict(enumerate(table.header)) if table.header else {table.first + 1: "value"}
         names = {at: name for at, name in named.items() if name and at != table.first and at < table.width}
-        if "value" not in names.values():
-            names = {at: "value" if name.lower() == "value" else name for at, name in names.items()}
         vertices: list[str] = []
         attributes: dict[str, list[Any]] = {name: [] for name in names.values()}
         columns = {name: at for at, name in reversed(names.items())}

@@ -92,7 +92,8 @@ def check_writable(path: str | os.PathLike[str], starts_with: bytes = b"") -> No
 
 def check_apart(outputs: Mapping[str, Location | None], inputs: Iterable[Location | None]) -> None:
     """Fail if an output, keyed by its option, would replace another or an input. Inputs are as `expand` takes them."""
-    read = [_place(found) for name in filter(None, inputs) for found in local_names(os.fspath(name))]
+    names = [os.fspath(name).removeprefix("file://") for name in inputs if name]
+    read = [_place(found) for name in names for found in local_names(name)]
     written: dict[str, str] = {}
     for option, path in outputs.items():
         if path is None or _is_stream(Path(path)):

@@ -107,7 +107,7 @@ class _JobTask:
             self._tally["records_read"] += len(values)
             yield map(mapper, keys, unread)
         self._place = lambda: f"mapper_final failed after {split.name}"
-        yield [yielding(self.job.mapper_final)()]
+        yield _first_checked([yielding(self.job.mapper_final)()])
 
     def _partitioner(self) -> Callable[[Any], int]:
         count, chosen = self._attempt.plan.partitions, self.job.partitioner

@@ -115,10 +115,10 @@ def parse(arguments: Sequence[str]) -> Options:
         name = "mapreduce.partition.keycomparator.options"
         sort_fields = parse_key_fields(properties[name], name)
     return Options(
-        inputs=input_names(arguments),
+        inputs=_inputs(flags),
         output=single["output"],
         commands=commands,
-        files=_files([*flags["file"], *(name for names in flags["files"] for name in names.split(","))], commands),
+        files=_files(_shipped(flags), commands),
         environment=dict(_assignment("-cmdenv", pair) for pair in flags["cmdenv"]),
         properties=properties,
         reducers=int(properties["mapreduce.job.reduces"]),
@@ -127,9 +127,18 @@ def parse(arguments: Sequence[str]) -> Options:
     )
 
 
-def input_names(arguments: Sequence[str]) -> list[str]:
-    given = _flags(arguments)["input"]
-    return [path for names in given for path in ([names] if os.path.exists(names) else names.split(","))]
+def names_read(arguments: Sequence[str]) -> list[str]:
+    """The job's inputs, and the files that it ships."""
+    flags = _flags(arguments)
+    return [*_inputs(flags), *(name.partition("#")[0] for name in _shipped(flags))]
+
+
+def _inputs(flags: Mapping[str, list[str]]) -> list[str]:
+    return [path for given in flags["input"] for path in ([given] if os.path.exists(given) else given.split(","))]
+
+
+def _shipped(flags: Mapping[str, list[str]]) -> list[str]:
+    return [*flags["file"], *(name for names in flags["files"] for name in names.split(","))]
 
 
 def _flags(arguments: Sequence[str]) -> dict[str, list[str]]:

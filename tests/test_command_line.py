@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
 from pregel.cli.usercode import parse_params
@@ -182,6 +181,7 @@ def test_a_report_replaces_an_earlier_one_but_never_the_input(command, tmp_path,
         "friends-of-friends g.txt --only data/b.csv -o data/b.csv",
         "compare pagerank data/a.json --report data/a.json",
         "mapreduce wordcount g.txt -o g.txt",
+        "streaming -input g.txt -output out -file data/a.json --stats data/a.json",
         "streaming -input g.txt,data/a.json -output out --stats data/a.json",
     ],
 )
@@ -213,10 +213,30 @@ def test_a_variable_that_the_program_sets_on_import_reaches_the_worker(command, 
     assert command("run", "sets.py", "g.txt", "--top", "1").stdout == "id\tvalue\n007\tred\n"
 
 
-def test_a_worker_that_was_started_ahead_and_never_needed_is_gone_at_exit(command, tmp_path):
-    (tmp_path / "fails.py").write_text("import psutil\nprint(psutil.Process().children()[0].pid)\n1 / 0\n")
-    done = command("run", "fails.py", "g.txt")
-    assert "ZeroDivisionError" in done.stderr and not psutil.pid_exists(int(done.stderr.split()[0]))
+def test_a_column_called_value_in_any_case_starts_the_value_unless_the_class_names_it(command, tmp_path):
+    (tmp_path / "v.csv").write_text("id,Value\n007,5\n")
+    (tmp_path / "v.jsonl").write_text('{"id": "007", "Value": 5}\n')
+    (tmp_path / "plain.py").write_text(DEGREE.replace("self.out_degree * self.scale", "(self.value or 0) + 1"))
+    (tmp_path / "named.py").write_text(DEGREE.replace("scale", "Value").replace("self.out_degree", "(self.value or 2)"))
+    for program, file, options, expected in [
+        ("plain.py", "v.csv", ["--mode", "compiled"], 6),
+        ("plain.py", "v.jsonl", ["--engine", "mapreduce"], 6),
+        ("named.py", "v.csv", [], 10),
+    ]:
+        done = command("run", program, "g.txt", "--vertices", file, "--top", "1", "--workers", "0", *options)
+        assert done.stdout == f"id\tvalue\n007\t{expected}\n"
+
+
+def test_a_link_that_leads_nowhere_is_named(command, tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/stale.txt").symlink_to("gone.txt")
+    assert command("pagerank", "data").stderr == "pregel: cannot read data/stale.txt: No such file or directory\n"
+
+
+def test_a_job_writes_its_table_to_a_url(command, tmp_path):
+    for name in ("w.tsv", "w.csv"):
+        assert command("mapreduce", "wordcount", "g.txt", "-o", f"file://{tmp_path}/{name}").returncode == 0
+        assert "x\t2" in (tmp_path / name).read_text().replace(",", "\t")
 
 
 def test_a_file_that_the_program_leaves_open_is_flushed_at_exit(command, tmp_path):

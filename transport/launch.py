@@ -108,7 +108,7 @@ class LocalLauncher:
             self.start_one(rank, caller, self.address(f"w{rank}"))
 
     def start_one(self, rank: int, caller: str, address: str, key: Key | None = None) -> None:
-        self._workers[rank] = worker = _take_spare() or _spawn()
+        self._workers[rank] = worker = _spares.pop() if _spares else _spawn()
         self._update_janitor()  # first: a worker that the janitor has not heard of gets no assignment, and ends
         assert worker.stdin
         with worker.stdin, contextlib.suppress(BrokenPipeError):
@@ -177,26 +177,18 @@ def _spawn(stdout: int | None = None) -> subprocess.Popen[bytes]:
 
 
 @contextlib.contextmanager
-def spare_worker(stdout: int) -> Iterator[None]:
-    """Start the next worker now, so that its imports run beside the caller's. If no group takes it, it is killed."""
-    _spares.append((_spawn(stdout), dict(os.environ)))
+def spare_worker() -> Iterator[None]:
+    """Start the next worker now, so that its imports run beside the caller's. If no group takes it, it is killed.
+
+    Not for a user's code, which may print, or change the environment, umask or limits that a worker should inherit.
+    """
+    _spares.append(_spawn(stdout=subprocess.DEVNULL))
     try:
         yield
     finally:
-        _drop_spares()
-
-
-def _take_spare() -> subprocess.Popen[bytes] | None:
-    if _spares and _spares[-1][1] == os.environ:  # a user's module may have set a variable since
-        return _spares.pop()[0]
-    _drop_spares()
-    return None
-
-
-def _drop_spares() -> None:
-    while _spares:
-        with _spares.pop()[0] as spare:
-            spare.kill()
+        while _spares:
+            with _spares.pop() as spare:
+                spare.kill()
 
 
 def _ending(code: int) -> str:
@@ -213,6 +205,6 @@ def _disown_janitors() -> None:
         janitor.stdin.close()
 
 
-_spares: list[tuple[subprocess.Popen[bytes], dict[str, str]]] = []
+_spares: list[subprocess.Popen[bytes]] = []
 _janitors = weakref.WeakSet[subprocess.Popen[bytes]]()
 os.register_at_fork(after_in_child=_disown_janitors)

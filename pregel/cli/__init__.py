@@ -12,7 +12,8 @@ from typing import Any
 from pregel.errors import PregelError, PregelWarning
 from pregel.transport.launch import spare_worker
 
-_NO_SPARE = ("--workers", "--dask", "--help", "--version", "explain", "generate", "compare", "mapreduce", "streaming")
+_NOT_BUILT_IN = ("run", "explain", "generate", "compare", "mapreduce", "streaming")
+_PLACING = ("--workers", "--dask", "--help", "--version")
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *where: Any, **_: Any) -> None:
@@ -24,15 +25,14 @@ def main() -> None:
     warnings.showwarning = _show_warning
     signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))  # so that partial files are removed
     gc.set_threshold(100_000)  # a short command is mostly imports, which make many objects and no garbage
-    needs_worker = not any(word.partition("=")[0] in _NO_SPARE for word in sys.argv)
+    asked = sys.argv[1] if len(sys.argv) > 1 else ""
+    built_in = set(sys.argv[1:3]).isdisjoint(_NOT_BUILT_IN)
+    if built_in:  # only a user's code needs the last collection, to flush a file
+        atexit.register(gc.freeze)
     try:
-        with spare_worker(stdout=2) if needs_worker else nullcontext():  # before Typer, which is slow to import
-            from pregel.cli.algorithms import ALGORITHMS
-            from pregel.cli.commands import build
+        with spare_worker() if built_in and not any(word.startswith(_PLACING) for word in sys.argv) else nullcontext():
+            from pregel.cli.commands import build  # Typer is slow to import, so the worker starts first
 
-            asked = sys.argv[1] if len(sys.argv) > 1 else ""
-            if asked in ALGORITHMS and asked != "run":  # only a user's code needs the last collection, to flush a file
-                atexit.register(gc.freeze)
             build(asked)(prog_name="pregel")
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -20,6 +20,7 @@ from pregel.cli.placement import Placement
 from pregel.cli.status import count
 from pregel.cli.usercode import load_class, parse_params
 from pregel.cli.watching import Watching
+from pregel.datasets.files import URL, public_url
 from pregel.errors import InputError
 from pregel.graphs.ids import objects
 from pregel.mapreduce import Job, Pipeline, Result
@@ -58,7 +59,8 @@ def mapreduce(
     **shared: Any,
 ) -> None:
     """Run a MapReduce job on lines of text."""
-    table = Path(output) if output and (output.lower().endswith(_TABLES) or output.startswith("/dev/")) else None
+    name = (public_url(output) if URL.match(output) else output) if output else ""
+    table = output if name.lower().endswith(_TABLES) or name.startswith("/dev/") else None
     folder = None if table else output
     if folder and top is not None:
         raise InputError(f"--top needs a table, and {folder} would be a folder; end it with .tsv")
@@ -75,7 +77,7 @@ def mapreduce(
     _report(result, stats)
     if folder:
         return
-    if top is not None or (table.suffix.lower() != ".tsv" if table else sys.stdout.isatty()):
+    if top is not None or (not name.lower().endswith(".tsv") if table else sys.stdout.isatty()):
         emit(_table(ordered), table, top)
     elif table:
         with datasets.atomic(table) as stream:
@@ -97,9 +99,9 @@ def streaming(
     Takes -input, -output, -mapper, -reducer, -combiner, -partitioner, -file, -files, -cmdenv, -numReduceTasks and -D.
     """
     from pregel.mapreduce.streaming import run
-    from pregel.mapreduce.streaming_options import input_names
+    from pregel.mapreduce.streaming_options import names_read
 
-    datasets.check_apart({"--stats": stats, "--report": shared["report"]}, input_names(flags))
+    datasets.check_apart({"--stats": stats, "--report": shared["report"]}, names_read(flags))
     with _pipeline(workers, memory, stats, shared) as pipeline:
         result = run(flags, pipeline)
     _report(result, stats)

@@ -209,7 +209,11 @@ def starting_values(partition: Partition, request: Request) -> dict[str, NDArray
     if request.initial is None:
         reserved = {name for name in partition.attributes if hasattr(type(getattr(request.cls, name, None)), "__get__")}
         hidden = reserved | request.params.keys() | {"aggregators", "combiner", "on_missing"}
-        return {name: column for name, column in partition.attributes.items() if name not in hidden}
+        given = dict(partition.attributes)
+        for name, column in partition.attributes.items():
+            if name.lower() == "value" and not hasattr(request.cls, name):  # as a spreadsheet's header has it
+                given.setdefault("value", column)
+        return {name: column for name, column in given.items() if name not in hidden}
     return {name: _column(partition.ids, values, name)[partition.owned] for name, values in request.initial.items()}
 
 

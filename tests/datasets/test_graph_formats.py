@@ -157,7 +157,6 @@ def test_parquet_is_split_by_row_groups(tmp_path, monkeypatch):
         ("from,to\na,b\n", "New York\nSan Jose\n", {"New York", "San Jose"}, {}),
         ("from,to\na,b\n", "c\n1\n", {"c", "1"}, {}),
         ("1 2\n", "1 0.5\n3 7\n", {3}, {"value": {1: 0.5, 3: 7}}),
-        ("1 2\n", "ID,Value\n1,0.5\n3,7\n", {3}, {"value": {1: 0.5, 3: 7}}),
         ("a b\n", "a dark red\nc blue\n", {"c"}, {"value": {"a": "dark red", "c": "blue"}}),
         ("from,to\na,b\n", "airport,city\na,Rome\n", set(), {"city": {"a": "Rome"}}),
         ("from,to\na,b\n", "city,Id\nRome,a\n", set(), {"city": {"a": "Rome"}}),

@@ -235,6 +235,7 @@ def stops(self, key, value):
         ({"mapper": lambda self, key, line: ("ab", "cd")}, r"must yield \(key, value\) pairs"),
         ({"mapper": lambda self, key, line: ["NY"]}, r"line 1: it must yield \(key, value\) pairs, not 'NY'"),
         ({"reducer": lambda self, key, values: [{"n": 1, "m": 2}]}, r"reducer failed on the key .* pairs, not \{"),
+        ({"mapper_final": lambda self: [{"lines": 5, "words": 2}]}, r"mapper_final failed .* pairs, not \{"),
         ({"reducer": lambda self, key, values: [3]}, r"reducer failed on the key .* must yield \(key, value\) pairs"),
         ({"mapper": stops}, "StopIteration"),
         ({"mapper": lambda self, key, line: sys.exit(0)}, "line 1: SystemExit"),

@@ -9,6 +9,9 @@ import sys
 import psutil
 import pytest
 
+from pregel.transport import Group
+from pregel.transport.launch import spare_worker
+
 STUCK = """
 import ctypes, os, signal, subprocess, sys
 from pregel.transport import Group
@@ -56,6 +59,20 @@ def test_a_signal_while_workers_are_stuck_in_native_code(start, tmp_path, number
     _, errors = caller.communicate(timeout=60)
     assert list(tmp_path.iterdir()) == []
     assert errors.count("Traceback") == (number == signal.SIGINT)
+
+
+def test_a_spare_worker_is_taken_by_the_next_group_or_else_killed():
+    def children():
+        return {child.pid for child in psutil.Process().children()}
+
+    before = children()
+    with spare_worker():
+        (unused,) = children() - before
+    assert not psutil.pid_exists(unused)
+    with spare_worker():
+        (spare,) = children() - before
+        with Group(2) as group:
+            assert group.call(lambda comm: os.getpid())[0] == spare
 
 
 def test_the_whole_process_tree_is_killed(start, tmp_path):
