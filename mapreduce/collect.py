@@ -6,7 +6,7 @@ from itertools import chain, islice, repeat
 from typing import Any
 
 from pregel.mapreduce.keys import rank, shape
-from pregel.mapreduce.records import Encoder, Piece, any_frozen, freeze, weigh
+from pregel.mapreduce.records import Encoder, Piece, any_frozen, check_pair, freeze, weigh
 from pregel.mapreduce.task import Attempt, Pair
 from pregel.transport import Bundle
 
@@ -61,7 +61,8 @@ class Collector:
         steady = False
         while room > 0 and not self.done:
             before = plain
-            for key, value in islice(self._pairs, _STRIDE):
+            for pair in islice(self._pairs, _STRIDE):
+                key, value = pair
                 if value is plain:
                     try:
                         if steady:
@@ -75,6 +76,8 @@ class Collector:
                 elif steady:
                     self._append_repeats(repeats, plain)
                     steady = False
+                if type(pair) is not tuple:
+                    check_pair(pair)
                 values = find(key)
                 weight = weigh(value)
                 if weight:

@@ -6,13 +6,17 @@ from typing import Any
 
 from pregel.datasets.writers import plain_value
 from pregel.errors import ProgramError
+from pregel.mapreduce.records import check_pair
 
 
 def text_lines(pairs: Iterable[tuple[Any, Any]]) -> Iterator[bytes]:
     """`key<TAB>value` lines, some at a time. Text is written as it is, unless it would break the line apart."""
     lines: list[str] = []
     size = 0
-    for key, value in pairs:
+    for pair in pairs:
+        if type(pair) is not tuple:
+            check_pair(pair)
+        key, value = pair
         if type(key) is not str or "\t" in key or "\n" in key or "\r" in key:
             key = _cell(key, "\t\n\r")
         if type(value) is not str or "\n" in value or "\r" in value:

@@ -85,7 +85,7 @@ class _JobTask:
             raise program_error(where, error) from error
 
     def map(self) -> Mapping[int, Sequence[Piece]] | Part | None:
-        emitted = _first_checked(chain.from_iterable(self._mapped(self._attempt.task.source)))
+        emitted = chain.from_iterable(self._mapped(self._attempt.task.source))
         if not self._attempt.plan.partitions:
             product = self._output(iter(()), chain.from_iterable(emitted))
             self._tally["records_mapped"] = self._tally["records_written"]
@@ -107,7 +107,7 @@ class _JobTask:
             self._tally["records_read"] += len(values)
             yield map(mapper, keys, unread)
         self._place = lambda: f"mapper_final failed after {split.name}"
-        yield _first_checked([yielding(self.job.mapper_final)()])
+        yield [yielding(self.job.mapper_final)()]
 
     def _partitioner(self) -> Callable[[Any], int]:
         count, chosen = self._attempt.plan.partitions, self.job.partitioner
@@ -139,7 +139,7 @@ class _JobTask:
             self._place = lambda: "reducer_final failed"
             yield from yielding(self.job.reducer_final)()
 
-        return self._output(*(chain.from_iterable(_first_checked([pairs])) for pairs in (self._reduced(), final())))
+        return self._output(self._reduced(), final())
 
     def _reduced(self) -> Iterator[Pair]:
         reducer, attempt = yielding(self.job.reducer), self._attempt
@@ -179,20 +179,6 @@ class _JobTask:
         first = first._replace(shape=shapes.pop() if len(shapes) == 1 else None)
         second = attempt.scratch.append(file, blocks(rest))
         return Part([first] * bool(first.length), [second] * bool(second.length), weight, kept and not second.length)
-
-
-def _first_checked(emitted: Iterable[Iterable[Pair]]) -> Iterator[Iterable[Pair]]:
-    """Two letters, or two keys of a dict, would unpack like a pair. Testing every record would slow every job."""
-
-    def parts(rest: Iterator[Iterable[Pair]]) -> Iterator[Iterable[Iterable[Pair]]]:
-        for pairs in map(iter, rest):
-            for first in pairs:
-                if isinstance(first, str | bytes | dict | set | frozenset):
-                    raise ProgramError(f"it must yield (key, value) pairs, not {first!r:.80}")
-                yield from ([[first], pairs], rest)
-                return
-
-    return chain.from_iterable(parts(iter(emitted)))
 
 
 def _raised_here(error: BaseException) -> bool:

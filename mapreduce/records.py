@@ -35,6 +35,12 @@ class Piece(NamedTuple):
     """For a sorted run, whether any of its values is pickled."""
 
 
+def check_pair(record: Any) -> None:
+    """For a record that is no plain tuple. Two letters, or two keys of a dict, would unpack like a pair."""
+    if isinstance(record, str | bytes | dict | set | frozenset):
+        raise ProgramError(f"it must yield (key, value) pairs, not {record!r:.80}")
+
+
 def weigh(value: Any) -> int:
     """About the bytes that a plain, unchangeable value takes in memory, and 0 for any other.
 
@@ -81,7 +87,10 @@ def record_blocks(
 ) -> Iterator[tuple[Columns, int]]:
     """Output records as columns (key that was reduced, key, value) that weigh about `limit`, with their weight."""
     rows, size = [], 0
-    for key, value in pairs:
+    for pair in pairs:
+        if type(pair) is not tuple:
+            check_pair(pair)
+        key, value = pair
         key, key_weight = freeze(key, codec)
         value, weight = freeze(value, codec)
         rows.append((reduced_key(), key, value))

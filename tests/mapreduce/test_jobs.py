@@ -233,7 +233,10 @@ def stops(self, key, value):
         ({"combiner": lambda self, key, values: [(key + "!", 1)]}, "a combiner must keep its key"),
         ({"mapper": lambda self, key, line: (word for word in [line])}, r"line 1: it must yield \(key, value\) pairs"),
         ({"mapper": lambda self, key, line: ("ab", "cd")}, r"must yield \(key, value\) pairs"),
-        ({"mapper": lambda self, key, line: ["NY"]}, r"line 1: it must yield \(key, value\) pairs, not 'NY'"),
+        (
+            {"mapper": lambda self, key, line: [("Boston", 1), "NY"]},
+            r"line 1: it must yield \(key, value\) pairs, not 'NY'",
+        ),
         ({"reducer": lambda self, key, values: [{"n": 1, "m": 2}]}, r"reducer failed on the key .* pairs, not \{"),
         ({"mapper_final": lambda self: [{"lines": 5, "words": 2}]}, r"mapper_final failed .* pairs, not \{"),
         ({"reducer": lambda self, key, values: [3]}, r"reducer failed on the key .* must yield \(key, value\) pairs"),
@@ -248,6 +251,15 @@ def stops(self, key, value):
 def test_a_broken_rule_is_named(pipeline, text, methods, message):
     with pytest.raises(ProgramError, match=message):
         pipeline.run(type("Broken", (Gather,), methods), text("word\n"))
+
+
+def test_two_letters_are_no_pair_in_a_part_either(pipeline, text, tmp_path):
+    class States(Job):
+        def mapper(self, key, line):
+            yield from [["Boston", 1], "NY"]
+
+    with pytest.raises(ProgramError, match="pairs, not 'NY'"):
+        pipeline.run(States, text("word\n"), tmp_path / "out")
 
 
 @pytest.mark.parametrize(
