@@ -50,32 +50,19 @@ class Collector:
         yield from ()
 
     def fill(self) -> None:
-        """The inner loop of every job. A known key with the same value as last time costs a lookup and an append.
-
-        While the value stays the same for long, as in counting, it is cheaper still to count each key's repeats.
-        """
+        """The inner loop of every job. A known key with the same value as last time costs a lookup and an append."""
         groups, keys, partition, codec = self._groups, self._keys, self._partition, self._codec
         find, room = groups.get, self._limit
         plain = None  # the last value that was seen to be unchangeable
-        repeats: dict[Any, int] = {}
-        steady = False
         while room > 0 and not self.done:
-            before = plain
             for pair in islice(self._pairs, _STRIDE):
                 key, value = pair
                 if value is plain:
                     try:
-                        if steady:
-                            repeats[key] += 1
-                        else:
-                            groups[key].append(value)
+                        groups[key].append(value)
                         continue
                     except KeyError:
-                        if steady:
-                            repeats[key] = 0
-                elif steady:
-                    self._append_repeats(repeats, plain)
-                    steady = False
+                        pass
                 if type(pair) is not tuple:
                     check_pair(pair)
                 values = find(key)
@@ -95,13 +82,6 @@ class Collector:
                 if room <= 0:
                     break
             room -= 9 * _STRIDE  # the slots in the lists
-            steady = plain is before
-        self._append_repeats(repeats, plain)
-
-    def _append_repeats(self, repeats: dict[Any, int], value: Any) -> None:
-        for key, count in repeats.items():
-            self._groups[key] += [value] * count
-        repeats.clear()
 
     def flush(self) -> None:
         scratch = self._attempt.scratch
