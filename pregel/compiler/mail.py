@@ -10,7 +10,7 @@ from pregel.compiler.comparing import compare, truth
 from pregel.compiler.numbers import OVERFLOW, finite
 from pregel.compiler.refusal import UnsupportedError
 from pregel.compiler.statics import Stream, as_static, as_value
-from pregel.compiler.types import BOOL, FLOAT, ID, INT, NEVER, NONE, TEXT, Record, Type, containers, members
+from pregel.compiler.types import BOOL, FLOAT, ID, INT, NEVER, NONE, TEXT, Container, Record, Type, containers, members
 from pregel.compiler.world import Surroundings
 from pregel.engine.batch import IN, OUT
 from pregel.model import aggregators
@@ -26,6 +26,7 @@ EDGE_TYPES: dict[str, Type] = {
 }
 MESSAGE = "message"
 NO_SUCH_VERTEX = "a message was sent to a vertex that does not exist"
+_WARMED_WORDS = 256  # of the next message's containers. The processor fetches the rest of a longer one by itself
 
 # A channel carries values out of the kernel as rows of words. Its slots in the frame:
 ROWS, ROW_LIMIT, BODY, ARENA = 0, 1, 2, 3
@@ -37,6 +38,17 @@ WHOLE, UNBOUNDED, HAS_FLOATS, BINS = 0, 1, 2, 3
 def row_width(type: Type) -> int:
     """A row with containers ends with the number of words that they take."""
     return len(type.kinds) + any(containers(type))
+
+
+def _first_container(type: Type) -> int | None:
+    """The word of a message that always points to the start of its containers, if there is one."""
+    if isinstance(type, Record):
+        before = 0
+        for item in type.items:
+            if any(containers(item)):
+                return None if (at := _first_container(item)) is None else before + at
+            before += len(item.kinds)
+    return 0 if isinstance(type, Container) else None
 
 
 class Mail:
@@ -85,6 +97,9 @@ class Mail:
             rows, body, width = b.given("mail_rows", "halves"), b.given("mail_body", "words"), row_width(type)
             if self.on_cpu:
                 b.emit(f"prefetch({body}[{rows}[mail_first + {k} + {LOOK_AHEAD}] * {width}])")
+                if (at := _first_container(type)) is not None:
+                    soon = b.let(f"{rows}[mail_first + min({k} + 1, mail_count - 1)] * {width}")
+                    b.emit(f"warm({body}[{soon} + {at}], min({body}[{soon} + {width - 1}], {_WARMED_WORDS}))")
             return b.load(type, body, b.let(f"{rows}[mail_first + {k}] * {width}"))
 
         arrived = sequences.indexed(b, "mail_count", read)

@@ -11,6 +11,7 @@ from pregel.native.language import (
     Trip,
     frame,
     mem,
+    prefetch,
     rare,
 )
 
@@ -69,6 +70,12 @@ def new_container(arena: int, header: int, capacity: int, width: int) -> int:
 
 def row(handle: int, index: int, width: int) -> int:
     return handle + mem[handle + DATA] + index * width
+
+
+def warm(address: int, size: int) -> None:
+    """Start to bring so many words into the cache."""
+    for line in range((size + 7) >> 3):
+        prefetch(mem[address + 8 * line])
 
 
 def move(target: int, origin: int, size: int) -> None:
