@@ -257,6 +257,11 @@ def filesystem(url: str) -> tuple[Any, str]:
     return system, path
 
 
+def public_name(location: Location) -> str:
+    """A path as it is, or a URL as `public_url` gives it."""
+    return public_url(name) if URL.match(name := os.fspath(location)) else name
+
+
 def public_url(url: str) -> str:
     """A URL without the credentials and settings that it may carry."""
     return re.sub(r"://[^/]*@", "://", url.split("?")[0])

@@ -17,7 +17,7 @@ from typing import IO, Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from pregel.datasets.files import URL, Location, filesystem, local_names, public_url
+from pregel.datasets.files import URL, Location, filesystem, local_names, public_name, public_url
 from pregel.errors import InputError
 
 Column: TypeAlias = Sequence[Any] | NDArray[Any]
@@ -61,8 +61,7 @@ def atomic(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        name = public_url(url) if URL.match(url) else path
-        raise InputError(f"cannot write {name}: {error.strerror or error}") from None
+        raise InputError(f"cannot write {public_name(path)}: {error.strerror or error}") from None
 
 
 def check_writable(path: str | os.PathLike[str], starts_with: bytes = b"") -> None:
@@ -92,13 +91,14 @@ def check_writable(path: str | os.PathLike[str], starts_with: bytes = b"") -> No
 
 def check_apart(outputs: Mapping[str, Location | None], inputs: Iterable[Location | None]) -> None:
     """Fail if an output, keyed by its option, would replace another or an input. Inputs are as `expand` takes them."""
+    files = {option: path for option, path in outputs.items() if path is not None and not _is_stream(Path(path))}
+    if not files:
+        return
     names = [os.fspath(name).removeprefix("file://") for name in inputs if name]
     read = [_place(found) for name in names for found in local_names(name)]
     written: dict[str, str] = {}
-    for option, path in outputs.items():
-        if path is None or _is_stream(Path(path)):
-            continue
-        place, name = _place(path), public_url(url) if URL.match(url := os.fspath(path)) else path
+    for option, path in files.items():
+        place, name = _place(path), public_name(path)
         if any(f"{place}/".startswith(f"{source}/") for source in read) and _is_file(path):
             raise InputError(f"{option} {name} is part of the input, which would be lost; name another file")
         if written.setdefault(place, option) != option:
@@ -163,7 +163,7 @@ def _is_stream(path: Path) -> bool:
 
 
 def writer_for(path: str | os.PathLike[str]) -> Callable[[Columns, IO[bytes]], None]:
-    path = public_url(name) if URL.match(name := os.fspath(path)) else name
+    path = public_name(path)
     suffix = Path(path).suffix.lower()
     if suffix in (".tsv", ".txt") or (not suffix and _is_stream(Path(path))):
         return write_tsv

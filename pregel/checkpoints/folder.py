@@ -17,7 +17,7 @@ from typing import IO, Any
 import msgpack
 import numpy as np
 
-from pregel.datasets.files import URL, filesystem, public_url
+from pregel.datasets.files import URL, filesystem, public_name
 from pregel.errors import CheckpointError
 
 FORMAT_VERSION = 1
@@ -45,7 +45,7 @@ class Folder:
     """Whether files must reach the disk before they count, as they must to outlive the machine's power."""
 
     def __str__(self) -> str:
-        return public_url(self.location) if URL.match(self.location) else self.location
+        return public_name(self.location)
 
     def supersteps(self) -> list[int]:
         """Those that have a folder, whole or not, newest first."""

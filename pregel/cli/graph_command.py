@@ -13,7 +13,7 @@ from pregel.cli.output import emit, prints_to_stderr
 from pregel.cli.placement import Placement
 from pregel.cli.status import summary
 from pregel.cli.watching import Watching
-from pregel.datasets.files import URL, public_url
+from pregel.datasets.files import URL, public_name
 from pregel.errors import InputError
 from pregel.result import Result
 
@@ -27,7 +27,7 @@ def own_options(algorithm: Algorithm) -> list[inspect.Parameter]:
 
 def _is_folder(output: str) -> bool:
     """A name that ends in a slash, or a URL without a format's suffix."""
-    name = public_url(output) if URL.match(output) else output
+    name = public_name(output)
     return name.endswith("/") or (bool(URL.match(output)) and not Path(name).suffix)
 
 

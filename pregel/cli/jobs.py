@@ -3,7 +3,6 @@
 import inspect
 import io
 import json
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -15,12 +14,12 @@ from typer import Argument, Option
 
 from pregel import datasets
 from pregel.cli.options import Workers, declare, take
-from pregel.cli.output import Table, emit
+from pregel.cli.output import Table, emit, prints_to_stderr
 from pregel.cli.placement import Placement
 from pregel.cli.status import count
 from pregel.cli.usercode import load_class, parse_params
 from pregel.cli.watching import Watching
-from pregel.datasets.files import URL, public_url
+from pregel.datasets.files import public_name
 from pregel.errors import InputError
 from pregel.graphs.ids import objects
 from pregel.mapreduce import Job, Pipeline, Result
@@ -59,7 +58,7 @@ def mapreduce(
     **shared: Any,
 ) -> None:
     """Run a MapReduce job on lines of text."""
-    name = (public_url(output) if URL.match(output) else output) if output else ""
+    name = public_name(output or "")
     table = output if name.lower().endswith(_TABLES) or name.startswith("/dev/") else None
     folder = None if table else output
     if folder and top is not None:
@@ -128,19 +127,13 @@ def _pipeline(
     """Whatever a job prints goes to standard error, in workers too, since standard output may carry the table."""
     if stats:
         datasets.check_writable(stats, b"{")
-    saved = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with (
-            take(Watching, shared).progress() as progress,
-            take(Placement, shared).cluster(workers) as cluster,
-            Pipeline(None if cluster else workers, memory, cluster, progress) as pipeline,
-        ):
-            yield pipeline
-    finally:
-        sys.stdout.flush()
-        os.dup2(saved, 1)
-        os.close(saved)
+    with (
+        prints_to_stderr(),
+        take(Watching, shared).progress() as progress,
+        take(Placement, shared).cluster(workers) as cluster,
+        Pipeline(None if cluster else workers, memory, cluster, progress) as pipeline,
+    ):
+        yield pipeline
 
 
 def _find_job(name: str) -> type[Job]:

@@ -22,7 +22,7 @@ STRANDS = 8
 LOOK_AHEAD = 48
 """A reader asks early for the message so many rows further on in its plan, which must leave room for that."""
 FAR_AHEAD = 512
-"""It asks for the plan itself this far ahead, since the processor, busy with the messages, falls behind."""
+"""A braided plan is itself asked for this far ahead, since the processor, busy with the messages, falls behind."""
 
 
 def add_by_receiver() -> None:

@@ -1,7 +1,8 @@
 """Works out which vertex receives which message, in the kernel language. Python never runs these functions.
 
 Pushing follows each sender's edges, and costs only as much as there are messages. Pulling reads every receiver's
-edges once, in order, and wins when a good part of the graph has sent. Both give the same plan.
+edges once, in order, and wins when a good part of the graph has sent. Both give the same plan, except that
+`pull_first` keeps only each receiver's first row.
 """
 
 from pregel.native.language import Halves, Words, frame, halves, prefetch, words

@@ -6,22 +6,15 @@ import pytest
 from programs import fingerprint, make_graph
 
 import pregel
-from pregel.cli.usercode import load_class
 from pregel.compiler import translate
 from pregel.model.anatomy import Anatomy
 from pregel.model.facts import Facts
 
-PROGRAM = """
-import pregel
-
-class Reader(pregel.Vertex):
-    {setting}
-    def compute(self, messages):
-        if self.superstep == 0 and self.id % 5:
-            self.send_to_neighbors({message})
-        if messages:
+COMPUTE = """
+if self.superstep == 0 and self.id % 5:
+    self.send_to_neighbors({message})
+if messages:
 {body}
-        self.vote_to_halt()
 """
 FIRST_ONLY = [
     "self.value = self.superstep",
@@ -53,10 +46,9 @@ MORE = [
         ("self.value = messages[0]", "", "self.neighbors", False),
     ],
 )
-def test_the_answer_is_the_interpreters(body, setting, message, first_only, tmp_path):
-    source = PROGRAM.format(body=textwrap.indent(body, " " * 12), setting=setting, message=message)
-    (tmp_path / "reader.py").write_text(source)
-    cls, graph = load_class(str(tmp_path / "reader.py"), pregel.Vertex), make_graph("directed", False, 80, 600)
+def test_the_answer_is_the_interpreters(body, setting, message, first_only, write_class):
+    cls = write_class(COMPUTE.format(body=textwrap.indent(body, " " * 4), message=message), setting)
+    graph = make_graph("directed", False, 80, 600)
     assert ("all messages" not in translate(Anatomy(cls), Facts("int", False, {})).needs) == first_only
     compiled, interpreted = (pregel.run(cls, graph, workers=0, mode=mode) for mode in ("compiled", "interpreted"))
     assert fingerprint(compiled) == fingerprint(interpreted)
