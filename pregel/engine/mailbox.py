@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,12 +16,9 @@ from pregel.model.interpreter import Codec
 _ROW_OVERHEAD = 32  # bytes that sorting and planning take for each message, for a moment
 
 
-class _Block(NamedTuple):
-    """Spilled messages whose targets lie from `lowest` to `highest`."""
-
-    lowest: int
-    highest: int
-    extent: Extent
+def _keys(targets: Any, senders: Any) -> Any:
+    """What spilled messages are sorted by. All broadcasts of one kind have the same target."""
+    return targets << 31 | senders
 
 
 class Mailbox:
@@ -42,7 +39,8 @@ class Mailbox:
         self._held_bytes = 0
         self._rows: dict[int, int] = {}
         self._file: SpillFile | None = None
-        self._blocks: list[_Block] = []
+        self._blocks: list[Extent] = []
+        self._bounds: list[tuple[int, int]] = []  # each block's lowest and highest key
 
     def received_from(self, peer: int) -> int:
         return self._rows.get(peer, 0)
@@ -71,11 +69,12 @@ class Mailbox:
         if not self._blocks:
             yield everyone, []
             return
+        bounds = np.array(self._bounds)
         for vertices in self._ranges():
-            yield vertices, self._read(vertices)
+            yield vertices, self._read(vertices, *bounds.T)
 
     def _spill(self) -> None:
-        """Write what is held as one run, sorted by target, in blocks that can be read alone."""
+        """Write what is held as one run, sorted by target and sender, in blocks that can be read alone."""
         if not self._held:
             return
         if self._file is None:
@@ -94,12 +93,13 @@ class Mailbox:
             rows = np.flatnonzero(targets == kind)
             np.add.at(counts, run.routes[rows] >> 32, 1)
             np.add.at(volumes, run.routes[rows] >> 32, sizes[rows])
-        order = np.argsort(targets)
+        keys = _keys(targets, run.routes >> 32)
+        order = np.argsort(keys)
         starts = cuts(sizes[order], max(self._share // 64, 1 << 14))
         for start, stop in pairwise(sorted({*starts, int(np.count_nonzero(direct))})):
             rows = order[start:stop]
-            extent = self._file.append(self._codec.dumps((numbers[rows], run.take(rows))))
-            self._blocks.append(_Block(int(targets[rows[0]]), int(targets[rows[-1]]), extent))
+            self._blocks.append(self._file.append(self._codec.dumps((numbers[rows], run.take(rows)))))
+            self._bounds.append((keys.item(rows[0]), keys.item(rows[-1])))
         self.spilled_bytes = self._file.size
 
     def _ranges(self) -> Iterator[range]:
@@ -110,25 +110,28 @@ class Mailbox:
                 load += self.receivers.edges[kind].row_sums(counts * self._planning_bytes + (0 if shared else volumes))
         return map(range, ends := cuts(load, self._share), ends[1:])
 
-    def _read(self, vertices: range) -> list[Batch]:
+    def _read(self, vertices: range, first_keys: NDArray[np.int64], last_keys: NDArray[np.int64]) -> list[Batch]:
+        """Only blocks with a message to one of the vertices, or a broadcast that one of them may hear, are read."""
         assert self._file
         lowest, highest = self.receivers.owned[vertices[0]], self.receivers.owned[vertices[-1]]
+        needed = (first_keys < _keys(highest + 1, 0)) & (last_keys >= _keys(lowest, 0))
         heard: dict[int, NDArray[np.bool_]] = {}
         for kind, edges in self.receivers.edges.items():
             if self._broadcasts[kind][0].any():
                 heard[kind] = np.zeros(edges.width, bool)
                 heard[kind][edges.rows(vertices).ends] = True
+                keys = _keys(kind, np.flatnonzero(heard[kind]))
+                needed |= keys.searchsorted(first_keys) < keys.searchsorted(last_keys, "right")
         numbers, batches = [], []
-        for block in self._blocks:
-            if block.lowest >= IN or (block.lowest <= highest and block.highest >= lowest):
-                number, batch = self._codec.loads(self._file.read(block.extent))
-                self.bytes_read += block.extent[1]
-                targets = batch.targets
-                wanted = (targets >= lowest) & (targets <= highest)
-                for kind, senders in heard.items():
-                    wanted |= (targets == kind) & senders[batch.routes >> 32]
-                numbers.append(number[wanted])
-                batches.append(batch.take(np.flatnonzero(wanted)))
+        for extent in (self._blocks[at] for at in np.flatnonzero(needed)):
+            number, batch = self._codec.loads(self._file.read(extent))
+            self.bytes_read += extent[1]
+            targets = batch.targets
+            wanted = (targets >= lowest) & (targets <= highest)
+            for kind, senders in heard.items():
+                wanted |= (targets == kind) & senders[batch.routes >> 32]
+            numbers.append(number[wanted])
+            batches.append(batch.take(np.flatnonzero(wanted)))
         if not batches:
             return []
         joined = Batch.join(batches)

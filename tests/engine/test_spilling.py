@@ -63,6 +63,22 @@ def test_a_list_sent_to_all_neighbours_travels_once(clusters, mode):
     assert result.stats["steps"][0]["bytes_sent"] < 2000 * 10
 
 
+@pytest.mark.parametrize("mode", ["compiled", "interpreted"])
+def test_spilled_broadcasts_are_read_only_for_those_who_may_hear_them(clusters, mode):
+    class Chatter(pregel.Vertex):
+        def compute(self, messages):
+            if self.superstep == 0:
+                self.send_to_neighbors([self.id + 0.5] * 500)
+                self.send_to_in_neighbors([-1.0] * 500)
+            self.value = [message[-1] for message in messages]
+            self.vote_to_halt()
+
+    ring = clusters(2).load([(id, (id + 1) % 400) for id in range(400)])
+    result = pregel.run(Chatter, ring, mode=mode, memory="1M")
+    assert [result.values[id] for id in range(1, 399)] == [[id - 0.5, -1.0] for id in range(1, 399)]
+    assert 0 < sum(step["bytes_read"] for step in result.stats["steps"]) < 3 * result.stats["bytes_spilled"]
+
+
 def test_one_broadcast_from_each_vertex_needs_no_budget_for_its_edges(clusters):
     graph = clusters(2).load([(a, b) for a in range(100) for b in range(100)])
     result = pregel.algorithms.pagerank(graph, iterations=2, mode="compiled", memory="64K")
