@@ -15,7 +15,7 @@ from pregel.mapreduce.job import Job, JobLike, Pairs, instantiate, yielding
 from pregel.mapreduce.keys import fingerprint, rank, shape
 from pregel.mapreduce.merge import sorted_rows
 from pregel.mapreduce.output import text_lines
-from pregel.mapreduce.records import BLOCK_BYTES, Piece, freeze, record_blocks, thaw
+from pregel.mapreduce.records import BLOCK_BYTES, Piece, check_pair, freeze, record_blocks, thaw
 from pregel.mapreduce.task import Attempt, Pair, Part
 from pregel.transport import Bundle
 
@@ -127,7 +127,10 @@ class _JobTask:
         with self.blaming(lambda: f"combiner failed on the key {key!r:.80}"):
             for number, key in enumerate(keys):
                 combined = []
-                for same, value in combiner(key, iter(thaw(groups[number], codec) if frozen else groups[number])):
+                for pair in combiner(key, iter(thaw(groups[number], codec) if frozen else groups[number])):
+                    if type(pair) is not tuple:
+                        check_pair(pair)
+                    same, value = pair
                     if same is not key and same != key:
                         raise ProgramError(f"it yielded the key {same!r:.80}, but a combiner must keep its key")
                     combined.append(freeze(value, codec)[0])

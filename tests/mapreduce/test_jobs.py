@@ -238,6 +238,7 @@ def stops(self, key, value):
             r"line 1: it must yield \(key, value\) pairs, not 'NY'",
         ),
         ({"reducer": lambda self, key, values: [{"n": 1, "m": 2}]}, r"reducer failed on the key .* pairs, not \{"),
+        ({"combiner": lambda self, key, values: [{key: 1, "m": 2}]}, r"combiner failed on the key .* pairs, not \{"),
         ({"mapper_final": lambda self: [{"lines": 5, "words": 2}]}, r"mapper_final failed .* pairs, not \{"),
         ({"reducer": lambda self, key, values: [3]}, r"reducer failed on the key .* must yield \(key, value\) pairs"),
         ({"mapper": stops}, "StopIteration"),
