@@ -73,6 +73,8 @@ def check_writable(path: str | os.PathLike[str], starts_with: bytes = b"") -> No
     if URL.match(url := os.fspath(path)):
         filesystem(url)
         return
+    if url == "-":
+        raise InputError("cannot write -: name a file, or /dev/stdout")
     given = Path(path).expanduser()
     folder = given.resolve().parent
     if given.is_dir():

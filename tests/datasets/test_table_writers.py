@@ -9,7 +9,16 @@ import pyarrow.parquet as pq
 import pytest
 from reading import load
 
-from pregel.datasets import atomic, check_output, read_ids, read_labels, to_arrow, write_table, write_tsv
+from pregel.datasets import (
+    atomic,
+    check_output,
+    check_writable,
+    read_ids,
+    read_labels,
+    to_arrow,
+    write_table,
+    write_tsv,
+)
 from pregel.errors import InputError
 
 SUFFIXES = [".tsv", ".csv", ".jsonl", ".parquet"]
@@ -96,6 +105,11 @@ def test_a_replaced_file_keeps_its_permissions_and_links(tmp_path):
     link.symlink_to(real)
     write_table({"id": [1]}, link)
     assert (real.read_text(), real.stat().st_mode & 0o777, link.is_symlink()) == ("id\n1\n", 0o600, True)
+
+
+def test_a_dash_is_no_file_name():
+    with pytest.raises(InputError, match="/dev/stdout"):
+        check_writable("-", b"{")
 
 
 @pytest.mark.parametrize(("name", "message"), [("t.xlsx", ".parquet"), ("no/t.csv", "does not exist"), (".", "folder")])
