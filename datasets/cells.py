@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from typing import TypeAlias, TypeVar
@@ -33,6 +34,7 @@ MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "\\n", "#n/a", "inf", "-
 _GAP = re.compile("[ \t\xa0]+")
 _DATA_LINE = re.compile(r"^[ \t]*[^\s#%]", re.MULTILINE)
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
+_UNIT = re.compile(r"[$\xa3\xa5\u20a0-\u20bf]|%$|(?<=\d[ \xa0])[^\W\d]{1,7}$")
 _PLAIN = r"[+-]?(\d+{0}?\d*|{0}\d+)([eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}([{1} \xa0\u202f'\u2019]\d{{3}})+({0}\d*)?"
 _NUMBER = {
@@ -201,6 +203,21 @@ def _quoted_row(text: str, position: int, index: int, delimiter: str, most: int)
 
 def is_number(cell: str) -> bool:
     return any(pattern.fullmatch(cell.replace("\u2212", "-")) for pattern in _NUMBER.values())
+
+
+def is_rule(row: list[str]) -> bool:
+    """Whether a row only underlines a header, as in Markdown and the tables that databases print."""
+    return all(re.fullmatch(r"([:+]?[-=]+[-=:+]*)?", cell) for cell in row)
+
+
+def usual_unit(cells: Sequence[str]) -> str:
+    """The currency sign or unit beside the number in at least half of the cells, as in `$5` and `5 km`; or nothing."""
+    units = [match[0] for cell in cells if (match := _UNIT.search(cell)) and is_number(without_unit(cell, match[0]))]
+    return next((unit for unit, count in Counter(units).most_common(1) if 2 * count >= len(cells)), "")
+
+
+def without_unit(cell: str, unit: str) -> str:
+    return cell.replace(unit, "", 1).strip(PADDING)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

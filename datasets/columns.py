@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal, TypeAlias
 
 from pregel.datasets.source import ReadOptions
@@ -28,6 +29,8 @@ _WEIGHT = re.compile("(edge|link)?(weights?|wt|wgt)")
 _LENGTH = re.compile("(distance|dist|length|cost)(km|m|mi|miles)?|km|miles")
 _MEASURE = re.compile("time|date|year|since|count|value|score|rating|amount|type|label")
 _NO_MEASURE = re.compile("(edge|row)?(id|index|key)|unnamed0|")
+_ROW_NUMBER = re.compile("(row|s|sr|serial|record|transaction)?(id|no|nr|num|number)|row")
+_WHEN = {"date", "time", "datetime", "timestamp", "ts", "year", "season", "month", "week", "day", "created"}
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Roles:
 def simplify(name: str) -> str:
     """A column's name without case, punctuation or a unit in brackets."""
     return re.sub(r"[(\[][^()\[\]]*[)\]]\s*$|[\W_]", "", name.lower())
+
+
+def _words(name: str) -> list[str]:
+    """`From ID`, `from_id` and `fromId` all give `from` and `id`."""
+    return re.findall(r"[^\W_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def named_ends(names: Sequence[str]) -> tuple[int, int] | None:
@@ -108,12 +116,22 @@ def choose_roles(
     for at in chosen[2:] + [at for at in called_weight if at in rest]:
         return Roles(ends[0], ends[1], at, "named")
     lengths = [at for at in rest if at < len(simple) and _LENGTH.fullmatch(simple[at])]
-    third = [at for at in rest if at >= len(simple) or not _NO_MEASURE.fullmatch(simple[at])][:1]
-    for at in [*filter(numeric, lengths + third), *lengths]:  # reading a cost of `$5` fails, and does not count hops
+    third = list(islice((at for at in rest if _may_measure(names or (), at, ends)), 1))
+    for at in [*filter(numeric, lengths + third), *lengths]:  # reading a cost of `low` fails, and does not count hops
         return Roles(ends[0], ends[1], at, "named" if options.weighted else "unnamed")
     if options.weighted and third:
         return Roles(ends[0], ends[1], third[0], "named")  # reading it names the first cell that is not a number
     return Roles(ends[0], ends[1])
+
+
+def _may_measure(names: Sequence[str], at: int, ends: Sequence[int]) -> bool:
+    """Not if its name says that it holds ids, or describes one end, as `source_age` does beside `target_age`."""
+    if max(at, *ends) >= len(names):
+        return True
+    words, (source, target) = _words(names[at]), (_words(names[end])[:1] for end in ends[:2])
+    twins = [end + words[1:] for end in (source, target)]
+    of_an_end = source != target and words in twins and all(twin in map(_words, names) for twin in twins)
+    return not (of_an_end or words[-1:] == ["id"] or _NO_MEASURE.fullmatch(simplify(names[at])))
 
 
 def _unnamed_ends(name: str, names: Sequence[str] | None, usable: Sequence[int], weights: list[int]) -> Sequence[int]:
@@ -122,9 +140,16 @@ def _unnamed_ends(name: str, names: Sequence[str] | None, usable: Sequence[int],
         del ends[0]
     elif names and len(ends) > 2 and ends[2] < len(names):
         first, _, third = (simplify(names[at]) for at in ends[:3])
-        if first in ("id", "rowid") and not (_LENGTH.fullmatch(third) or _MEASURE.search(third)):
+        if _ROW_NUMBER.fullmatch(first) and not (_LENGTH.fullmatch(third) or _MEASURE.search(third)):
             either, other = (",".join(names[at] for at in ends[start : start + 2]) for start in (1, 0))
             raise InputError(f"the first column of {name} may number its rows; give --columns {either} or {other}")
+    dated = [at for at in ends if names and at < len(names) and _WHEN.intersection(_words(names[at]))]
+    if names and len(ends) > 2 and dated and dated[0] in ends[:2]:
+        likely = sorted(ends, key=dated.__contains__)[:2]
+        raise InputError(
+            f"{name} does not name its source and target columns, and {names[dated[0]]!r} may be neither; "
+            f"give --columns, as in --columns {likely[0] + 1},{likely[1] + 1}"
+        )
     if len(ends) < 2:
         raise InputError(f"{name} needs a source and a target column, and has {list(names or ())}; see --columns")
     return ends[:2]

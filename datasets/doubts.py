@@ -1,11 +1,14 @@
 """Refuses a table that would read as an edge list, but whose first rows show that it means something else."""
 
 import itertools
+import re
 
-from pregel.datasets.cells import is_number
+from pregel.datasets.cells import MISSING, is_number
 from pregel.datasets.columns import Roles
 from pregel.datasets.delimiters import Table
 from pregel.errors import InputError
+
+_MOMENT = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-.]\w{1,3}[-.]\d{4}|\d\d?/\d\d?/\d\d(\d\d)?)([ T].*)?")
 
 
 def check_guess(name: str, roles: Roles, width: int, data: Table) -> None:
@@ -22,13 +25,23 @@ def check_guess(name: str, roles: Roles, width: int, data: Table) -> None:
         raise InputError(
             f"the first ids in {name} end in a colon; give --format adjacency, or --columns 1,2 to keep it"
         )
-    words = [{row[at] for row in data if row[at:] and row[at] and not is_number(row[at])} for at in range(width)[:50]]
+    columns = [{row[at] for row in data if row[at:]} for at in range(width)[:50]]
+    words = [{cell for cell in column if cell.lower() not in MISSING and not is_number(cell)} for column in columns]
     for (first, some), (second, others) in itertools.combinations(enumerate(words, 1), 2):
-        if len(some & others) >= max(10, len(some | others) / 2):
+        either = len(some | others)
+        # Two further columns may well share a few values, such as yes and no. An end shares only vertices.
+        enough = max(1, either / 4) if first - 1 in (roles.source, roles.target) else max(10, either / 2)
+        if len(some & others) >= enough:
             raise InputError(
                 f"{name} does not name its source and target columns; give --columns {first},{second}, "
                 f"which hold the same names, or --columns {roles.source + 1},{roles.target + 1}"
             )
+    dated = [bool(end) and all(map(_MOMENT.fullmatch, end)) for end in (sources, targets)]
+    if width > 2 and dated[0] != dated[1]:
+        raise InputError(
+            f"{name} does not name its source and target columns, and column "
+            f"{1 + (roles.source if dated[0] else roles.target)} holds dates; give --columns SOURCE,TARGET"
+        )
 
 
 def _is_matrix(data: Table) -> bool:

@@ -35,6 +35,8 @@ class Layout:
     names: tuple[str, ...] = ()
     """The columns' names, which may come from a comment or from another file."""
     decimal: str | None = None
+    unit: str = ""
+    """What stands beside the number in a weight, such as `$` or `km`."""
     narrowest: int = 2
     widest: int | None = None
     """Rows of another width are likely to be something else: an adjacency list, or a name with a bare delimiter."""
@@ -87,7 +89,7 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         at = _find_header(file, table, delimiter, replace(options, header=None), Layout())
     else:
         at = _find_header(file, table, delimiter, options, like)
-    ruled = at is not None and any(all(set(cell) == {"-"} for cell in row) for _, row in table[at + 1 : at + 2])
+    ruled = at is not None and any(cells.is_rule(row) for _, row in table[at + 1 : at + 2])
     data = [row for _, row in table[0 if at is None else at + 1 + ruled :]]
     width = delimiters.usual_width([row for row in data if len(row) > 1]) or (
         2 if at is None else max(len(table[at][1]), 2)
@@ -104,9 +106,12 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
     def column(at: int) -> list[str]:
         return [row[at] for row in data if at < len(row) and row[at]]
 
+    def present(at: int) -> list[str]:
+        return [value for value in column(at) if value.lower() not in cells.MISSING]
+
     def numeric(at: int) -> bool:
-        values = [value for value in column(at) if value.lower() not in cells.MISSING]
-        return bool(values) and 2 * sum(map(is_number, values)) >= len(values)
+        values = present(at)
+        return bool(values) and (2 * sum(map(is_number, values)) >= len(values) or bool(cells.usual_unit(values)))
 
     widest = max(width, len(names))
     usable = [at for at in range(widest) if (names[at] if at < len(names) else column(at) and not names)]
@@ -121,6 +126,8 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         check_guess(file.name, roles, width, data)
     needed = 1 + max(roles.source, roles.target)
     kind = find_column("type", names)
+    weights = [] if roles.weight is None else present(roles.weight)
+    unit = cells.usual_unit(weights)
     loose = bool(options.columns) and (delimiter == SPACE or not names)
     return Layout(
         delimiter,
@@ -130,7 +137,8 @@ def find_layout(file: File, head: str, options: ReadOptions, like: Layout | None
         header=header,
         names=names,
         undirected=kind is not None and {cell.lower() for cell in column(kind)} == {"undirected"},
-        decimal=options.decimal or (None if roles.weight is None else cells.decimal_mark(column(roles.weight))),
+        decimal=options.decimal or cells.decimal_mark(cells.without_unit(cell, unit) for cell in weights),
+        unit=unit,
         narrowest=needed if names or options.columns or options.weighted is False else max(width, needed),
         widest=None if loose else max(widest, 3 if options.weighted is False else 0),
     )
@@ -172,6 +180,8 @@ def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOpti
     for at, row in enumerate(rows[:_TITLE_ROWS]):
         if wanted and all(find_column(name, row) is not None for name in wanted):
             return at
+        if at == 1 and cells.is_rule(row) and min(map(len, filter(None, row))) >= 3 and sum(map(bool, rows[0])) > 1:
+            return 0
         if (ends := named_ends(row)) and _is_title(rows[:at], rows[at + 1 :], ends, bool(options.header)):
             ids = {below[end] for below in rows[at + 1 :] if below != row for end in ends if end < len(below)}
             if options.header or not any(row[end] in ids for end in ends):

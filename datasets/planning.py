@@ -170,7 +170,7 @@ def _with_companions(
 def _hints(head: str, layout: Layout) -> EdgeHints:
     table = [row for index, row in cells.first_rows(head, layout.delimiter, count=20_000) if index >= layout.skip]
     ids = {row[at] for row in table for at in (layout.roles.source, layout.roles.target) if at < len(row)}
-    return EdgeHints(ids, layout.delimiter == cells.SPACE and '"' not in head, bool(layout.header))
+    return EdgeHints(ids, layout.delimiter == cells.SPACE and '"' not in head, layout.header)
 
 
 def _join(sources: list[Source], options: ReadOptions) -> Source:

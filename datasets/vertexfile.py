@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,10 @@ from pregel.datasets.layout import is_saved_comment
 from pregel.datasets.source import Chunk, ReadOptions, Split
 
 _ID_NAME = re.compile("(node|vertex|user)?(id|name)s?|nodes?|vertex|vertices")
+_KIND_NAME = re.compile(
+    "((person|user|employee|member|student|customer|account|author|airport|station|page|url|gene)s?|people|city|cities)"
+    "(id|name)?|fullname"
+)
 _VALUE_NAME = re.compile("label|class|community|category|group|value")
 _WHOLE_LINE = "\n"
 _TYPED = (".parquet", ".jsonl")
@@ -27,7 +32,7 @@ class EdgeHints:
 
     ids: Set[str] = frozenset()
     spaced: bool = False
-    header: bool = False
+    header: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -159,8 +164,9 @@ def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
         delimiter, table = _WHOLE_LINE, cells.first_rows(head, _WHOLE_LINE)
     rows = [row for _, row in table]
     at = _find_header(rows, delimiter, hints)
-    header, data = ([], rows) if at is None else (rows[at], rows[at + 1 :])
-    skip = int(declared) if at is None else table[at][0] + 1 + "".join(header).count("\n")
+    ruled = at is not None and any(map(cells.is_rule, rows[at + 1 : at + 2]))
+    header, data = ([], rows) if at is None else (rows[at], rows[at + 1 + ruled :])
+    skip = int(declared) if at is None else table[at][0] + 1 + ruled + "".join(header).count("\n")
     data = [row for row in data if row != header]
     width = len(header) or min(max(map(len, data), default=0), 2 + (delimiter != SPACE))
     if delimiter == SPACE and not header and all(is_number(cell) for row in data for cell in row[1:]):
@@ -180,7 +186,11 @@ def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
 def _spaced_columns(table: list[cells.Row], hints: EdgeHints) -> bool:
     """Whether spaces separate columns, as in `7 red`, and are not part of names, as in `New York`."""
     rows = [row for _, row in table]
-    if any(row[0] in hints.ids for row in rows) or (rows and len(rows[0]) > 1 and _is_id_name(rows[0][0])):
+    if rows and len(rows[0]) > 1 and _is_id_name(rows[0][0]):
+        return True
+    # A vertex has one row, so `Ann Lee` beside `Ann` or `Ann Roe` is a name of its own.
+    listed = Counter(row[0] for row in set(map(tuple, rows)))
+    if any(len(row) > 1 and row[0] in hints.ids and listed[row[0]] == 1 for row in rows):
         return True
     data = rows[1:] or rows
     return all(row[0].isdigit() for row in data) or all(len(row) > 1 and is_number(row[1]) for row in data)
@@ -199,6 +209,7 @@ def _find_header(rows: list[list[str]], delimiter: str, hints: EdgeHints) -> int
             _is_id_name(filled[0])
             or (_VALUE_NAME.fullmatch(simplify(filled[0])) and any(map(_is_id_name, filled)))
             or (over_values and _VALUE_NAME.fullmatch(simplify(filled[1])))
+            or (at == 0 and _names_vertices(filled[0], hints))
         )
         if named and not any(map(is_number, row)) and (at <= titles or width > 1):
             return at
@@ -215,6 +226,12 @@ def _find_header(rows: list[list[str]], delimiter: str, hints: EdgeHints) -> int
             return titles
     recurs = any(cell and cell in other[at : at + 1] for other in below for at, cell in enumerate(row))
     return titles if hints.header and len(row) > 1 and delimiter != SPACE and not recurs else None
+
+
+def _names_vertices(cell: str, hints: EdgeHints) -> bool:
+    """Whether it is a column of the edge list too, or a usual kind of vertex where the edge list has a header."""
+    name = simplify(cell)
+    return bool(hints.header and name) and (name in map(simplify, hints.header) or bool(_KIND_NAME.fullmatch(name)))
 
 
 def _is_id_name(cell: str) -> bool:

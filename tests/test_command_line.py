@@ -35,6 +35,12 @@ def command(tmp_path):
     return run
 
 
+def test_the_summary_names_the_column_of_weights(command, tmp_path):
+    (tmp_path / "calls.csv").write_text("calls,from,to\n4,a,b\n")
+    done = command("shortest-paths", "calls.csv", "--source", "a")
+    assert "b\t4.0\ta" in done.stdout and "column 'calls' used as weights" in done.stderr
+
+
 def test_run_prints_a_table_and_a_summary(command, tmp_path):
     done = command("run", f"{EXAMPLES}/distance.py:Distance", "g.txt", "--param", "source=007", "--stats", "s.json")
     assert done.stdout == "id\tvalue\n007\t0.0\n7\t1.5\nx\t3.5\n"

@@ -28,7 +28,7 @@ def _info(
     if as_json:
         print(json.dumps(facts, indent=1))
         return
-    weights = {"none": "none", "unnamed": "a third column, which the input does not call a weight", "named": "yes"}
+    weights = {"none": "none", "unnamed": "a numeric column that the input does not call a weight", "named": "yes"}
     lines = {
         "input": facts["name"],
         **facts["details"],

@@ -60,10 +60,12 @@ def count(number: int, one: str, many: str = "") -> str:
 
 def describe_graph(graph: Mapping[str, Any]) -> str:
     notes = ["directed" if graph["directed"] else "undirected"]
+    which = graph["details"].get("columns", "").partition(", weight ")[2]
+    column = "third column" if which in ("", "3") else f"column {which}"
     if graph["weighted"]:
-        notes.append("weighted" if graph["weights"] == "named" else "third column used as weights")
+        notes.append("weighted" if graph["weights"] == "named" else f"{column} used as weights")
     elif graph["weights"] == "unnamed":
-        notes.append("third column ignored, not used as weights")
+        notes.append(f"{column} ignored, not used as weights")
     else:
         notes.append("weights ignored" if graph["weights"] == "named" else "unweighted")
     if graph["merged"]:

@@ -60,6 +60,14 @@ def test_tables(make):
         load(make({"a": [1, 2], "b": [2, 3], "weight": [1.0, None]}))
 
 
+@pytest.mark.parametrize("make", [pa.table, pd.DataFrame])
+def test_a_leading_time_is_not_taken_for_the_source(make):
+    table = make({"created_at": [17, 18], "caller": [1, 2], "callee": [2, 3]})
+    with pytest.raises(InputError, match="--columns 2,3"):
+        load(table)
+    assert load(table, columns="2,3").edges == [(1, 2), (2, 3)]
+
+
 def test_pandas_particulars():
     frame = pd.DataFrame({"u": pd.Categorical(["a", "b"]), "v": ["b", "c"], "junk": [1, "x"]}, index=[5, 9])
     assert load(frame).edges == [("a", "b"), ("b", "c")]
