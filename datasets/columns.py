@@ -116,12 +116,18 @@ def choose_roles(
     for at in chosen[2:] + [at for at in called_weight if at in rest]:
         return Roles(ends[0], ends[1], at, "named")
     lengths = [at for at in rest if at < len(simple) and _LENGTH.fullmatch(simple[at])]
+    # Text or a date ahead of the ends does not take the place of a third column that follows them.
+    rest.sort(key=lambda at: at < max(ends[:2]) and (_is_date(names or (), at) or not numeric(at)))
     third = list(islice((at for at in rest if _may_measure(names or (), at, ends)), 1))
     for at in [*filter(numeric, lengths + third), *lengths]:  # reading a cost of `low` fails, and does not count hops
         return Roles(ends[0], ends[1], at, "named" if options.weighted else "unnamed")
     if options.weighted and third:
         return Roles(ends[0], ends[1], third[0], "named")  # reading it names the first cell that is not a number
     return Roles(ends[0], ends[1])
+
+
+def _is_date(names: Sequence[str], at: int) -> bool:
+    return at < len(names) and not _WHEN.isdisjoint(_words(names[at]))
 
 
 def _may_measure(names: Sequence[str], at: int, ends: Sequence[int]) -> bool:
@@ -143,7 +149,7 @@ def _unnamed_ends(name: str, names: Sequence[str] | None, usable: Sequence[int],
         if _ROW_NUMBER.fullmatch(first) and not (_LENGTH.fullmatch(third) or _MEASURE.search(third)):
             either, other = (",".join(names[at] for at in ends[start : start + 2]) for start in (1, 0))
             raise InputError(f"the first column of {name} may number its rows; give --columns {either} or {other}")
-    dated = [at for at in ends if names and at < len(names) and _WHEN.intersection(_words(names[at]))]
+    dated = [at for at in ends if _is_date(names or (), at)]
     if names and len(ends) > 2 and dated and dated[0] in ends[:2]:
         likely = sorted(ends, key=dated.__contains__)[:2]
         raise InputError(

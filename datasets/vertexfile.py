@@ -163,7 +163,7 @@ def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
     if whole_ids or alone or (delimiter == SPACE and not hints.spaced and not _spaced_columns(table, hints)):
         delimiter, table = _WHOLE_LINE, cells.first_rows(head, _WHOLE_LINE)
     rows = [row for _, row in table]
-    at = _find_header(rows, delimiter, hints)
+    at = _find_header(table, delimiter, hints)
     ruled = at is not None and any(map(cells.is_rule, rows[at + 1 : at + 2]))
     header, data = ([], rows) if at is None else (rows[at], rows[at + 1 + ruled :])
     skip = int(declared) if at is None else table[at][0] + 1 + ruled + "".join(header).count("\n")
@@ -196,7 +196,8 @@ def _spaced_columns(table: list[cells.Row], hints: EdgeHints) -> bool:
     return all(row[0].isdigit() for row in data) or all(len(row) > 1 and is_number(row[1]) for row in data)
 
 
-def _find_header(rows: list[list[str]], delimiter: str, hints: EdgeHints) -> int | None:
+def _find_header(table: list[cells.Row], delimiter: str, hints: EdgeHints) -> int | None:
+    rows = [row for _, row in table]
     width = delimiters.usual_width([list(filter(None, row)) for row in rows[1:]])
     titles = next((at for at, row in enumerate(rows[:30]) if sum(map(bool, row)) >= min(width, 2)), 0)
     for at, row in enumerate(rows[: titles + 3]):
@@ -211,7 +212,8 @@ def _find_header(rows: list[list[str]], delimiter: str, hints: EdgeHints) -> int
             or (over_values and _VALUE_NAME.fullmatch(simplify(filled[1])))
             or (at == 0 and _names_vertices(filled[0], hints))
         )
-        if named and not any(map(is_number, row)) and (at <= titles or width > 1):
+        set_apart = at > 0 and table[at][0] > table[at - 1][0] + 1  # by an empty line, from a title
+        if named and not any(map(is_number, row)) and (at <= titles or width > 1 or set_apart):
             return at
     if len(rows) < titles + 2:
         return None

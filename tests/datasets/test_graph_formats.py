@@ -160,6 +160,8 @@ def test_parquet_is_split_by_row_groups(tmp_path, monkeypatch):
         ("from,to\na,b\n", "name\na\nb\nMary Jane\n", {"Mary Jane"}, {}),
         ("from,to\nAnn,b\n", "Ann\nAnn Lee\n", {"Ann Lee"}, {}),
         ("from,to\na,b\n", "a red\nb\nc\n", {"c"}, {"value": {"a": "red", "b": None, "c": None}}),
+        ("from,to\na,b\n", "Staff list\n\nname\na\nMary Jane\n", {"Mary Jane"}, {}),
+        ("from,to\na,b\n", "game\nname\nsame\n", {"game", "name", "same"}, {}),
         ("from,to\na,b\n", "Employee\na\nb\nc\n", {"c"}, {}),
         ("Pupil,Tutor,Hours\na,b,2\n", "Pupil\na\nc\n", {"c"}, {}),
         ("from,to\na,b\n", "| id | age |\n|---|---|\n| c | 3 |\n", {"c"}, {"age": {"c": 3}}),
