@@ -34,7 +34,7 @@ MISSING = {"", "na", "n/a", "nan", "null", "none", "-", "\\n", "#n/a", "inf", "-
 _GAP = re.compile("[ \t\xa0]+")
 _DATA_LINE = re.compile(r"^[ \t]*[^\s#%]", re.MULTILINE)
 _UNDECODED = re.compile("[\x00\udc80-\udcff]")
-_UNIT = re.compile(r"[$\xa3\xa5\u20a0-\u20bf]|%$|(?<=\d[ \xa0])[^\W\d]{1,7}$")
+_UNIT = re.compile(r"[$\xa3\xa5\u20a0-\u20bf]|%$|(?<=\d[ \xa0])(?:k?m|mi|miles|k?g|m?s|min|h)$")
 _PLAIN = r"[+-]?(\d+{0}?\d*|{0}\d+)([eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}([{1} \xa0\u202f'\u2019]\d{{3}})+({0}\d*)?"
 _NUMBER = {
@@ -217,7 +217,8 @@ def usual_unit(cells: Sequence[str]) -> str:
 
 
 def without_unit(cell: str, unit: str) -> str:
-    return cell.replace(unit, "", 1).strip(PADDING)
+    number = cell.replace(unit, "", 1).strip(PADDING)
+    return number if is_number(number) else cell
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

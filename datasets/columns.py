@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import islice
 from typing import Literal, TypeAlias
 
 from pregel.datasets.source import ReadOptions
@@ -29,8 +28,10 @@ _WEIGHT = re.compile("(edge|link)?(weights?|wt|wgt)")
 _LENGTH = re.compile("(distance|dist|length|cost)(km|m|mi|miles)?|km|miles")
 _MEASURE = re.compile("time|date|year|since|count|value|score|rating|amount|type|label")
 _NO_MEASURE = re.compile("(edge|row)?(id|index|key)|unnamed0|")
-_ROW_NUMBER = re.compile("(row|s|sr|serial|record|transaction)?(id|no|nr|num|number)|row")
-_WHEN = {"date", "time", "datetime", "timestamp", "ts", "year", "season", "month", "week", "day", "created"}
+_ROW_NUMBER = re.compile("(row)?(id|no|nr)|rownum(ber)?")
+_WHEN = re.compile(
+    r"(.* )?(date|datetime|timestamp)( .*)?|(unix )?time|ts|year|season|month|week|day|created( at| on)?"
+)
 
 
 @dataclass(frozen=True)
@@ -116,9 +117,8 @@ def choose_roles(
     for at in chosen[2:] + [at for at in called_weight if at in rest]:
         return Roles(ends[0], ends[1], at, "named")
     lengths = [at for at in rest if at < len(simple) and _LENGTH.fullmatch(simple[at])]
-    # Text or a date ahead of the ends does not take the place of a third column that follows them.
-    rest.sort(key=lambda at: at < max(ends[:2]) and (_is_date(names or (), at) or not numeric(at)))
-    third = list(islice((at for at in rest if _may_measure(names or (), at, ends)), 1))
+    rest.sort(key=lambda at: at < max(ends[:2]) and _is_date(names or (), at))  # a leading date is a last resort
+    third = [at for at in rest if _may_measure(names or (), at, ends[0], ends[1])][:1]
     for at in [*filter(numeric, lengths + third), *lengths]:  # reading a cost of `low` fails, and does not count hops
         return Roles(ends[0], ends[1], at, "named" if options.weighted else "unnamed")
     if options.weighted and third:
@@ -127,16 +127,15 @@ def choose_roles(
 
 
 def _is_date(names: Sequence[str], at: int) -> bool:
-    return at < len(names) and not _WHEN.isdisjoint(_words(names[at]))
+    return at < len(names) and bool(_WHEN.fullmatch(" ".join(_words(names[at][:100]))))
 
 
-def _may_measure(names: Sequence[str], at: int, ends: Sequence[int]) -> bool:
-    """Not if its name says that it holds ids, or describes one end, as `source_age` does beside `target_age`."""
-    if max(at, *ends) >= len(names):
+def _may_measure(names: Sequence[str], at: int, source: int, target: int) -> bool:
+    """Not if its name says that it holds ids, or describes an end, as in `source,source_age,target,target_age`."""
+    if at >= len(names):
         return True
-    words, (source, target) = _words(names[at]), (_words(names[end])[:1] for end in ends[:2])
-    twins = [end + words[1:] for end in (source, target)]
-    of_an_end = source != target and words in twins and all(twin in map(_words, names) for twin in twins)
+    words = _words(names[at])
+    of_an_end = source + 1 < target < len(names) and words[:1] in (_words(names[end])[:1] for end in (source, target))
     return not (of_an_end or words[-1:] == ["id"] or _NO_MEASURE.fullmatch(simplify(names[at])))
 
 
@@ -149,12 +148,10 @@ def _unnamed_ends(name: str, names: Sequence[str] | None, usable: Sequence[int],
         if _ROW_NUMBER.fullmatch(first) and not (_LENGTH.fullmatch(third) or _MEASURE.search(third)):
             either, other = (",".join(names[at] for at in ends[start : start + 2]) for start in (1, 0))
             raise InputError(f"the first column of {name} may number its rows; give --columns {either} or {other}")
-    dated = [at for at in ends if _is_date(names or (), at)]
-    if names and len(ends) > 2 and dated and dated[0] in ends[:2]:
-        likely = sorted(ends, key=dated.__contains__)[:2]
+    if names and len(ends) > 2 and (dated := [names[at] for at in ends[:2] if _is_date(names, at)]):
         raise InputError(
-            f"{name} does not name its source and target columns, and {names[dated[0]]!r} may be neither; "
-            f"give --columns, as in --columns {likely[0] + 1},{likely[1] + 1}"
+            f"{name} does not name its source and target columns, and {dated[0]!r} may be neither; "
+            f"give --columns SOURCE,TARGET[,WEIGHT] from {', '.join(map(repr, names[:30]))}"
         )
     if len(ends) < 2:
         raise InputError(f"{name} needs a source and a target column, and has {list(names or ())}; see --columns")

@@ -29,8 +29,8 @@ def check_guess(name: str, roles: Roles, width: int, data: Table) -> None:
     words = [{cell for cell in column if cell.lower() not in MISSING and not is_number(cell)} for column in columns]
     for (first, some), (second, others) in itertools.combinations(enumerate(words, 1), 2):
         either = len(some | others)
-        # Two further columns may well share a few values, such as yes and no. An end shares only vertices.
-        enough = max(1, either / 4) if first - 1 in (roles.source, roles.target) else max(10, either / 2)
+        # Later columns may well share a few values, such as yes and no.
+        enough = max(1, either / 4) if second == 3 else max(10, either / 2)
         if len(some & others) >= enough:
             raise InputError(
                 f"{name} does not name its source and target columns; give --columns {first},{second}, "

@@ -180,8 +180,6 @@ def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOpti
     for at, row in enumerate(rows[:_TITLE_ROWS]):
         if wanted and all(find_column(name, row) is not None for name in wanted):
             return at
-        if at == 1 and cells.is_rule(row) and min(map(len, filter(None, row))) >= 3 and sum(map(bool, rows[0])) > 1:
-            return 0
         if (ends := named_ends(row)) and _is_title(rows[:at], rows[at + 1 :], ends, bool(options.header)):
             ids = {below[end] for below in rows[at + 1 :] if below != row for end in ends if end < len(below)}
             if options.header or not any(row[end] in ids for end in ends):
@@ -215,6 +213,8 @@ def _find_header(file: File, table: list[Row], delimiter: str, options: ReadOpti
     if not recurs and (_text_above_numbers(row, below) or (delimiter != SPACE and any(map(names_weight, row[2:])))):
         return at
     if recurs and len(row) > 2 and names_weight(row[2]) and _text_above_numbers(row, below):
+        return at
+    if not recurs and filled[at] > 1 and delimiter == "|" and cells.is_rule(below[0]):
         return at
     if not recurs and filled[at] > 1 and (row[0].lower() == "id" or all(map(_ID_COLUMN.search, row[:2]))):
         return at

@@ -4,23 +4,19 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections import Counter
 from collections.abc import Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
 from pregel.datasets import cells, delimiters, ids
 from pregel.datasets.cells import SPACE, BadRow, is_number, show
-from pregel.datasets.columns import simplify
+from pregel.datasets.columns import named_ends, simplify
 from pregel.datasets.files import File, LineSplit, Location, expand, line_splits
 from pregel.datasets.layout import is_saved_comment
 from pregel.datasets.source import Chunk, ReadOptions, Split
 
 _ID_NAME = re.compile("(node|vertex|user)?(id|name)s?|nodes?|vertex|vertices")
-_KIND_NAME = re.compile(
-    "((person|user|employee|member|student|customer|account|author|airport|station|page|url|gene)s?|people|city|cities)"
-    "(id|name)?|fullname"
-)
+_KIND_NAME = re.compile("(person|user|employee|member|student|customer|account|author|city|airport|station)(id|name)?")
 _VALUE_NAME = re.compile("label|class|community|category|group|value")
 _WHOLE_LINE = "\n"
 _TYPED = (".parquet", ".jsonl")
@@ -164,7 +160,7 @@ def _find_table(head: str, hints: EdgeHints, decimal: str | None) -> _Table:
         delimiter, table = _WHOLE_LINE, cells.first_rows(head, _WHOLE_LINE)
     rows = [row for _, row in table]
     at = _find_header(table, delimiter, hints)
-    ruled = at is not None and any(map(cells.is_rule, rows[at + 1 : at + 2]))
+    ruled = at is not None and any(cells.is_rule(row) and "--" in "".join(row) for row in rows[at + 1 : at + 2])
     header, data = ([], rows) if at is None else (rows[at], rows[at + 1 + ruled :])
     skip = int(declared) if at is None else table[at][0] + 1 + ruled + "".join(header).count("\n")
     data = [row for row in data if row != header]
@@ -188,9 +184,8 @@ def _spaced_columns(table: list[cells.Row], hints: EdgeHints) -> bool:
     rows = [row for _, row in table]
     if rows and len(rows[0]) > 1 and _is_id_name(rows[0][0]):
         return True
-    # A vertex has one row, so `Ann Lee` beside `Ann` or `Ann Roe` is a name of its own.
-    listed = Counter(row[0] for row in set(map(tuple, rows)))
-    if any(len(row) > 1 and row[0] in hints.ids and listed[row[0]] == 1 for row in rows):
+    alone = {row[0] for row in rows if len(row) == 1}  # `Ann Lee` beside `Ann` is a name of its own
+    if any(row[0] in hints.ids and row[0] not in alone for row in rows):
         return True
     data = rows[1:] or rows
     return all(row[0].isdigit() for row in data) or all(len(row) > 1 and is_number(row[1]) for row in data)
@@ -199,6 +194,8 @@ def _spaced_columns(table: list[cells.Row], hints: EdgeHints) -> bool:
 def _find_header(table: list[cells.Row], delimiter: str, hints: EdgeHints) -> int | None:
     rows = [row for _, row in table]
     width = delimiters.usual_width([list(filter(None, row)) for row in rows[1:]])
+    if delimiter == "|" and len(rows) > 1 and cells.is_rule(rows[1]):
+        return 0
     titles = next((at for at, row in enumerate(rows[:30]) if sum(map(bool, row)) >= min(width, 2)), 0)
     for at, row in enumerate(rows[: titles + 3]):
         filled = list(filter(None, row))
@@ -210,10 +207,10 @@ def _find_header(table: list[cells.Row], delimiter: str, hints: EdgeHints) -> in
             _is_id_name(filled[0])
             or (_VALUE_NAME.fullmatch(simplify(filled[0])) and any(map(_is_id_name, filled)))
             or (over_values and _VALUE_NAME.fullmatch(simplify(filled[1])))
-            or (at == 0 and _names_vertices(filled[0], hints))
+            or ((over_values or (at == 0 and len(filled) == 1)) and _names_vertices(filled[0], hints))
         )
-        set_apart = at > 0 and table[at][0] > table[at - 1][0] + 1  # by an empty line, from a title
-        if named and not any(map(is_number, row)) and (at <= titles or width > 1 or set_apart):
+        under_title = at == 1 and " " in rows[0][0] and table[1][0] > table[0][0] + 1  # with an empty line between
+        if named and not any(map(is_number, row)) and (at <= titles or width > 1 or under_title):
             return at
     if len(rows) < titles + 2:
         return None
@@ -233,7 +230,8 @@ def _find_header(table: list[cells.Row], delimiter: str, hints: EdgeHints) -> in
 def _names_vertices(cell: str, hints: EdgeHints) -> bool:
     """Whether it is a column of the edge list too, or a usual kind of vertex where the edge list has a header."""
     name = simplify(cell)
-    return bool(hints.header and name) and (name in map(simplify, hints.header) or bool(_KIND_NAME.fullmatch(name)))
+    columns = () if named_ends(hints.header) else hints.header  # `Target` may well be a vertex
+    return bool(hints.header and name) and (name in map(simplify, columns) or bool(_KIND_NAME.fullmatch(name)))
 
 
 def _is_id_name(cell: str) -> bool:
