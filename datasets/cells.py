@@ -212,11 +212,12 @@ def is_rule(row: list[str]) -> bool:
 
 def usual_unit(cells: Sequence[str]) -> str:
     """The currency sign or unit beside the number in at least half of the cells, as in `$5` and `5 km`; or nothing."""
-    units = [match[0] for cell in cells if (match := _UNIT.search(cell)) and is_number(without_unit(cell, match[0]))]
+    units = [match[0] for cell in cells if (match := _UNIT.search(cell)) and without_unit(cell, match[0]) != cell]
     return next((unit for unit, count in Counter(units).most_common(1) if 2 * count >= len(cells)), "")
 
 
 def without_unit(cell: str, unit: str) -> str:
+    """The number alone. A cell that holds anything more comes back whole, for an error to quote."""
     number = cell.replace(unit, "", 1).strip(PADDING)
     return number if is_number(number) else cell
 

@@ -86,7 +86,7 @@ def plan_matrix_market(file: File, head: str, options: ReadOptions) -> Source:
         raise InputError(f"{file.name} has {rows:,} rows and {columns:,} columns; a graph's matrix must be square")
     roles = _WEIGHTED if field != "pattern" and options.weighted is not False else Roles()
     width = {"pattern": 2, "complex": 4}.get(field, 3)
-    layout = Layout(SPACE, width, roles, index + 1, decimal=".", vertex_count=rows)
+    layout = Layout(SPACE, width, roles, skip=index + 1, decimal=".", vertex_count=rows)
     directed = symmetry in ("general", "skew-symmetric")
     mirror = -1 if symmetry == "skew-symmetric" else int(not directed and bool(options.directed))
     splits = [numbered_vertices(file.name, 1, rows), CountedSplit(LineSplit(file), layout, entries, mirror=mirror)]
@@ -105,7 +105,7 @@ def plan_dimacs(file: File, head: str, options: ReadOptions) -> Source:
         raise InputError(f"{file.name} has several numbers on each arc; --unweighted ignores them")
     roles = _WEIGHTED if width == 3 and options.weighted is not False else Roles()
     count, skip = int(problem[2]), head.count("\n", 0, problem.end() - 1) + 1
-    layout = Layout(SPACE, max(width, 2), roles, skip, decimal=".", widest=max(width, 2), vertex_count=count)
+    layout = Layout(SPACE, max(width, 2), roles, skip=skip, decimal=".", widest=max(width, 2), vertex_count=count)
     # Published colouring files count an edge once or twice, so only arcs are checked.
     edges = CountedSplit(
         LineSplit(file),

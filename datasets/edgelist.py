@@ -40,8 +40,6 @@ class EdgeSplit(cells.TextSplit):
 def read_block(block: bytes, layout: Layout) -> Chunk:
     if layout.brackets:
         block = without_brackets(cells.decode(block)).encode(errors="surrogateescape")
-    if layout.unit and layout.roles.weight is not None:
-        return read_rows(block, layout)
     plain = _without_dicts(block, layout.delimiter.encode()) if layout.dicts else block
     chunk = _read_integers(plain, layout)
     if chunk is None:
@@ -77,9 +75,11 @@ def read_rows(block: bytes, layout: Layout) -> Chunk:
         elif roles.weight is not None:
             cell = row[roles.weight] if roles.weight < len(row) else ""
             missing = None if cell else layout.default_weight
-            scale = 100 if layout.unit == cell[-1:] == "%" else 1
-            cell = cells.without_unit(cell, layout.unit) if layout.unit else cell
-            weights.append(missing or cells.to_weight(index, cell, layout.decimal, usual) / scale)
+            if cell and layout.unit:
+                weight = cells.to_weight(index, cells.without_unit(cell, layout.unit), layout.decimal, usual)
+                weights.append(weight / 100 if layout.unit == cell[-1] == "%" else weight)
+            else:
+                weights.append(missing or cells.to_weight(index, cell, layout.decimal, usual))
     source_ids, target_ids = ids.text_ids(sources, targets)
     return Chunk(source_ids, target_ids, None if roles.weight is None else np.array(weights, np.float64))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 from pregel.datasets import cells, delimiters
 from pregel.datasets.cells import SPACE, Row, is_number
@@ -29,6 +29,7 @@ class Layout:
     delimiter: str = SPACE
     width: int = 2
     roles: Roles = field(default_factory=Roles)
+    _: KW_ONLY
     skip: int = 0
     """Lines before the first edge."""
     header: tuple[str, ...] = ()

@@ -87,7 +87,8 @@ def test_the_fast_readers_agree_with_the_plain_one(monkeypatch, delimiter):
         width = chance.randint(2, 4)
         roles = chance.choice([Roles(), Roles(1, 0), Roles(0, 1, 2, "named") if width > 2 else Roles()])
         header = chance.choice([(), ("a", "b", "1", "2")[:width]])
-        layout = Layout(delimiter, width, roles, 0, header, (), chance.choice([None, ".", ","]), width, width)
+        decimal = chance.choice([None, ".", ","])
+        layout = Layout(delimiter, width, roles, header=header, decimal=decimal, narrowest=width, widest=width)
         ids = chance.choice([["0", "1", "12", "123456789"], ["a", "b", "1", '"x y"', '"7"']])
         rows = [chance.choices(ids, k=2) + chance.choices(["1", "2", "250"], k=width - 2) for _ in range(3)]
         block = "".join(delimiter.join(row) + "\n" for row in rows).encode()
